@@ -1,0 +1,22 @@
+"""Predict MS/MS spectra once, then identify measured spectra by reading."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from atlas.errors import AtlasError
+
+if TYPE_CHECKING:
+    from atlas.formats.spectra import read_spectra
+    from atlas.query.atlas import Atlas
+
+__version__ = "0.1.0"
+__all__ = ["Atlas", "AtlasError", "read_spectra"]
+
+# Loaded on first use, so that `atlas --help` pays for none of them.
+_HOMES = {"Atlas": "atlas.query.atlas", "read_spectra": "atlas.formats.spectra"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'atlas' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

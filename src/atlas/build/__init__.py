@@ -1,0 +1,1 @@
+"""The stages, tasks and executors that write an atlas."""

@@ -1,0 +1,1 @@
+"""Elements, formulas, adducts and collision energies."""

@@ -1,0 +1,1 @@
+"""The atlas command: thin calls into the Python API."""

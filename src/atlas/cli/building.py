@@ -1,0 +1,5 @@
+"""Commands that write and check an atlas."""
+
+import typer
+
+app = typer.Typer()

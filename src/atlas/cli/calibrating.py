@@ -1,0 +1,5 @@
+"""The command that refits the fusion."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Try the whole tool on bundled examples."""
+
+import typer
+
+app = typer.Typer()

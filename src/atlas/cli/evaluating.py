@@ -1,0 +1,5 @@
+"""Commands that measure and explain a ranking."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that write an atlas's contents for other tools."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that train and run the predictor."""
+
+import typer
+
+app = typer.Typer()

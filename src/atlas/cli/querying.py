@@ -1,0 +1,5 @@
+"""Commands that read an atlas."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""Windows, vector search, evidence channels and their fusion."""

@@ -1,0 +1,1 @@
+"""Peak arrays: cleaning, merging, similarity and binning."""

@@ -1,0 +1,1 @@
+"""Standardising, identity, fingerprints, graphs and fragments."""
