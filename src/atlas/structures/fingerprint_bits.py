@@ -1,0 +1,46 @@
+"""Stored fingerprints as arrays, and their similarity. Nothing here needs RDKit."""
+
+import numpy as np
+import pyarrow as pa
+from numba import types
+from numba.extending import intrinsic
+
+from atlas.jit import kernel
+
+FINGERPRINT_BYTES = 256
+FINGERPRINT_BITS = 8 * FINGERPRINT_BYTES
+
+
+def fingerprint_words(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    """A column of fingerprints as a uint64 matrix, one row each."""
+    if isinstance(column, pa.ChunkedArray):
+        column = column.combine_chunks()
+    fixed = column.cast(pa.binary(FINGERPRINT_BYTES))
+    words = np.frombuffer(
+        fixed.buffers()[1] or b"", np.uint64, len(fixed) * FINGERPRINT_BYTES // 8, fixed.offset * FINGERPRINT_BYTES
+    )
+    return words.reshape(-1, FINGERPRINT_BYTES // 8).copy()
+
+
+def unpack_bits(words: np.ndarray) -> np.ndarray:
+    """A 0 or 1 for each bit. Bit `i` is bit `i % 8`, from the least significant, of byte `i // 8`."""
+    return np.unpackbits(words.view(np.uint8), axis=-1, bitorder="little")
+
+
+@intrinsic
+def _count_bits(typing_context, word):  # type: ignore[no-untyped-def]
+    return types.int64(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+@kernel
+def tanimoto(left: np.ndarray, left_rows: np.ndarray, right: np.ndarray, right_rows: np.ndarray) -> np.ndarray:
+    """The similarity of `left[left_rows[i]]` and `right[right_rows[i]]` for each `i`."""
+    similarities = np.empty(len(left_rows), np.float32)
+    for pair in range(len(left_rows)):
+        a, b = left_rows[pair], right_rows[pair]
+        both = either = 0
+        for word in range(FINGERPRINT_BYTES // 8):
+            both += _count_bits(left[a, word] & right[b, word])
+            either += _count_bits(left[a, word] | right[b, word])
+        similarities[pair] = both / max(either, 1)
+    return similarities
