@@ -1,0 +1,42 @@
+"""Writing a file whole or not at all, and recording what was written."""
+
+import hashlib
+import os
+import uuid
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from atlas.store.manifest import FileRecord
+
+
+@contextmanager
+def replacing(path: Path, scratch: Path) -> Iterator[Path]:
+    """A path under `scratch` to write to. It becomes `path` once it is complete and on disk."""
+    temporary = scratch / f"{uuid.uuid4().hex}.partial"
+    try:
+        yield temporary
+        with temporary.open("r+b") as file:
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def parquet_footer(path: Path) -> bytes:
+    """The file's metadata, with the length and the magic bytes that close it."""
+    with path.open("rb") as file:
+        size = file.seek(-8, os.SEEK_END) + 8
+        file.seek(max(size - 8 - int.from_bytes(file.read(4), "little"), 0))
+        return file.read()
+
+
+def record_of(path: Path) -> FileRecord:
+    footer = zlib.crc32(parquet_footer(path)) if path.suffix == ".parquet" else None
+    return FileRecord(size=path.stat().st_size, sha256=sha256_of(path), footer_crc32=footer)
