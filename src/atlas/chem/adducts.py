@@ -92,7 +92,7 @@ def parse_adduct(text: str, polarity: int = 0) -> Adduct:
 
     The ion mode (1 or -1, if known) supplies a missing sign, and corrects one that the composition contradicts too.
     """
-    spelling = text.translate(_TYPOGRAPHY)
+    spelling = re.sub(r"([2-4])H\1([+-])$", r"\1H]\1\2", text.translate(_TYPOGRAPHY))  # M+2H2+ is [M+2H]2+
     match = _SPELLING.fullmatch(spelling)
     try:
         atoms = _atoms(match["terms"]) if match else ()
@@ -115,7 +115,8 @@ def parse_adduct(text: str, polarity: int = 0) -> Adduct:
     name = f"[{match['multimer'].lstrip('1')}M{terms}]{size}{'+' if charge > 0 else '-'}"
     if not atoms and ("*" in spelling or "." in spelling):
         name += "*"
-    shift = mass - charge * ELECTRON_MASS + _PERMANENT_CHARGES.get(name, 0) * PROTON_MASS
+    permanent = _PERMANENT_CHARGES.get(name, 0)
+    shift = mass - (charge - permanent) * ELECTRON_MASS + permanent * PROTON_MASS
     return Adduct(name, int(charge), int(match["multimer"] or 1), atoms, shift)
 
 

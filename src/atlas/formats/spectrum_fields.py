@@ -1,0 +1,219 @@
+"""The fields of a spectrum under all their names, turned into the one schema whatever the format."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from atlas.chem.adducts import parse_adduct
+from atlas.chem.energies import NCE_REFERENCE_MZ, stated_energies
+from atlas.formats import limits
+from atlas.formats.columns import (
+    NUMBER,
+    Columns,
+    as_mask,
+    as_numbers,
+    as_text,
+    distinct_rows,
+    extract,
+    first_of,
+    is_list,
+    note_problem,
+    null_where,
+)
+from atlas.formats.notations import fill_smiles
+from atlas.spectra.peaks import flatten, offsets_from_counts, owners
+from atlas.spectra.schema import SPECTRA
+
+# Each field's keys (see `key_of`), best first.
+FIELDS = {
+    field: tuple(keys.split())
+    for field, keys in {
+        "molecule_id": "moleculeid",
+        "feature_id": "featureid",
+        "spectrum_id": "spectrumid accession db identifier id title",
+        "scan": "scans scan scannumber",
+        "precursor_mz": "precursormz pepmass precursor precursormass selectedionmz parent",
+        "adduct": "adduct precursortype adducttype iontype adductionname ion",
+        "ion_mode": "polarity ionmode ionizationmode ionisationmode",
+        "charge": "charge precursorcharge",
+        "ms_level": "mslevel spectrumtype mstype",
+        "mzs": "mzs ms2mzs mzarray mzvalues mz",
+        "intensities": "intensities ms2normalizedintensities ms2intensities intensityarray intensity",
+        "energies_ev": "collisionenergiesev collisionenergyev",
+        "energy": "collisionenergyorig collisionenergy collisionenergies energy ce",
+        "nce": "nce normalizedcollisionenergy",
+        "energy_unit": "collisionenergyorigunits",
+        "instrument": "instrumenttype instrument sourceinstrument instrumentation",
+        "seconds": "retentiontimes rtinseconds retentiontime rt",
+        "minutes": "rtinminutes",
+        "smiles": "smiles normalizedsmiles canonicalsmiles",
+        "inchi": "inchi",
+        "formula": "formula molecularformula",
+        "name": "name compoundname",
+        "source": "ingestlib source",
+        "other": "fold problem comment comments numpeaks",
+    }.items()
+}
+KEYS = frozenset(key for keys in FIELDS.values() for key in keys)
+
+_ADDUCT_ENDING_NAME = r"\s(?P<value>\[?\d?M[+-][A-Za-z0-9+-]+\]?\d?[+-]?)$"  # how GNPS gives it
+
+
+def to_spectra(columns: Columns, rows: np.ndarray, files: pa.Array, *, many_files: bool) -> pa.RecordBatch:
+    """A batch in the SPECTRA schema from columns named by their keys. `files` names each record's file."""
+    size = len(rows)
+
+    def label(field: str) -> pa.Array:
+        return first_of(columns, FIELDS[field], size)
+
+    def identifier(field: str) -> pa.Array:
+        text = first_of(columns, FIELDS[field], size, read=as_text)
+        return null_where(text, pc.equal(text, "-1")) if field in ("feature_id", "scan") else text
+
+    problems = first_of(columns, ["problem"], size)
+    level = extract(label("ms_level"), r"(?i)^(?:ms)?(?P<value>[13-9])(?:\.0)?$")
+    problems = note_problem(
+        problems, as_mask(level.is_valid()), pc.binary_join_element_wise("an MS", level, " spectrum, not MS2", "")
+    )
+    mzs, intensities, problems = _peaks(columns, problems)
+
+    stated_precursor = label("precursor_mz")
+    precursors = as_numbers(extract(stated_precursor, rf"^[(\[]?(?P<value>{NUMBER})(?:$|[\s,;/)\]])"))
+    has_precursor = (precursors > 0) & np.isfinite(precursors)
+    problems = note_problem(problems, as_mask(stated_precursor.is_null()), "no precursor m/z")
+    problems = note_problem(problems, ~has_precursor, "the precursor m/z is not a positive number")
+
+    names = label("name")
+    charges = pc.coalesce(label("charge"), extract(stated_precursor, r"\s(?P<value>\d[+-])$"))
+    spellings, positions = distinct_rows(
+        label("adduct"), extract(names, _ADDUCT_ENDING_NAME), label("ion_mode"), charges
+    )
+    adducts, polarities, adduct_problems = zip(*(_ion(*spelling) for spelling in spellings), strict=True)
+
+    features = identifier("feature_id")
+    if many_files:  # every run numbers its features from 1
+        features = pc.binary_join_element_wise(files, features, ":")
+    times = _seconds(label("seconds"), label("minutes"))
+    return pa.record_batch(
+        {
+            "row": rows,
+            "molecule_id": pc.coalesce(identifier("molecule_id"), features),
+            "spectrum_id": pc.coalesce(identifier("spectrum_id"), identifier("scan"), names),
+            "precursor_mz": pa.array(precursors, mask=~has_precursor),
+            "adduct": pa.array(adducts, pa.string()).take(positions),
+            "polarity": pa.array(polarities, pa.int8()).take(positions),
+            "mzs": mzs,
+            "intensities": intensities,
+            "collision_energies_ev": _energies(columns, precursors),
+            "instrument": label("instrument"),
+            "retention_time_s": pa.array(times, mask=~(times >= 0)),
+            "smiles": fill_smiles(label("smiles"), label("inchi")),
+            "formula": label("formula"),
+            "name": names,
+            "source": pc.coalesce(label("source"), files),
+            "fold": first_of(columns, ["fold"], size),
+            "problem": pc.coalesce(problems, pa.array(adduct_problems, pa.string()).take(positions)),
+        },
+        schema=SPECTRA,
+    )
+
+
+def _number_lists(column: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The values and offsets of lists, or of text such as `1.5,2.5` and `[1.5 2.5]`."""
+    if not is_list(column):
+        text = as_text(pc.utf8_trim(column.cast(pa.string()), "[]() "))
+        column = pc.ascii_split_whitespace(text)
+        for separator in ";|,":  # beside another separator, a comma is a decimal comma
+            if pc.any(pc.match_substring(text, separator)).as_py():
+                column = pc.split_pattern(text, separator)
+                break
+    return as_numbers(column.flatten()), offsets_from_counts(column.value_lengths().fill_null(0).to_numpy())
+
+
+def _lists(values: np.ndarray, counts: np.ndarray, *, null_if_empty: bool = False) -> pa.ListArray:
+    mask = pa.array(counts == 0) if null_if_empty else None
+    return pa.ListArray.from_arrays(pa.array(offsets_from_counts(counts), pa.int32()), values, mask=mask)
+
+
+def _peaks(columns: Columns, problems: pa.Array) -> tuple[pa.Array, pa.Array, pa.Array]:
+    """Peaks in ascending order without the empty ones. A faulty peak list becomes an empty one with a problem."""
+    (mzs, offsets), (heights, height_offsets) = (
+        _number_lists(next(columns[key] for key in FIELDS[field] if key in columns)) for field in ("mzs", "intensities")
+    )
+    counts, height_counts = np.diff(offsets), np.diff(height_offsets)
+    unequal, excessive = counts != height_counts, counts > limits.PEAKS_PER_SPECTRUM
+    problems = note_problem(problems, unequal, "the lists of m/z and intensities differ in length")
+    problems = note_problem(problems, excessive, f"more than the limit of {limits.PEAKS_PER_SPECTRUM:,} peaks")
+    if not (usable := ~(unequal | excessive)).all():
+        mzs, heights = mzs[np.repeat(usable, counts)], heights[np.repeat(usable, height_counts)]
+        counts = counts * usable
+
+    with np.errstate(over="ignore"):
+        heights = heights.astype(np.float32)
+    spectrum = owners(offsets_from_counts(counts))
+    readable = np.isfinite(heights) & (mzs >= 0) & (mzs < np.finfo(np.float32).max)
+    if not (kept := readable & (heights > 0) & (mzs > 0)).all():
+        faulty = np.bincount(spectrum[~readable], minlength=len(counts)) > 0
+        problems = note_problem(problems, faulty, "a peak's m/z or intensity is missing or not a usable number")
+        kept &= ~faulty[spectrum]
+        mzs, heights, spectrum = mzs[kept], heights[kept], spectrum[kept]
+        counts = np.bincount(spectrum, minlength=len(counts))
+    if ((mzs[1:] < mzs[:-1]) & (spectrum[1:] == spectrum[:-1])).any():
+        order = np.lexsort((mzs, spectrum))
+        mzs, heights = mzs[order], heights[order]
+    return _lists(mzs, counts), _lists(heights, counts), note_problem(problems, counts == 0, "no peaks")
+
+
+def _ion(adduct: str, name_ending: str, ion_mode: str, charge: str) -> tuple[str | None, int | None, str | None]:
+    """The canonical adduct, the polarity, and what is wrong with them."""
+    mode = ion_mode.lower()
+    polarity = -1 if re.search(r"^n|neg|-1?$|^-", mode) else 1 if re.search(r"^p|pos|\+|^1", mode) else 0
+    if adduct and "?" not in adduct:
+        try:
+            ion = parse_adduct(adduct[:100], polarity)
+        except ValueError as error:
+            return None, polarity or None, str(error)
+        return ion.name, ion.polarity, None
+    if name_ending and (named := _ion(name_ending, "", ion_mode, charge))[0]:
+        return named
+    # Tools write the charge as 1 or 1+ in negative mode too, so it counts last, and only with a sign.
+    signs = adduct[-1:] if adduct[-1:] in ("+", "-") else charge
+    polarity = polarity or (-1 if "-" in signs else 1 if "+" in signs else 0)
+    if polarity and (size := charge.strip("+-")) in ("2", "3", "4"):
+        return parse_adduct(f"[M+{size}H]{size}+" if polarity > 0 else f"[M-{size}H]{size}-").name, polarity, None
+    return None, polarity or None, None
+
+
+def _energies(columns: Columns, precursors: np.ndarray) -> pa.Array:
+    """A file's own reading in eV where it has one, and else ours of its text."""
+    size = len(precursors)
+    listed = [columns[key] for key in FIELDS["energies_ev"] if key in columns and is_list(columns[key])]
+    as_written = {key: column for key, column in columns.items() if not (listed and key in FIELDS["energies_ev"])}
+    spellings, positions = distinct_rows(
+        *(first_of(as_written, FIELDS[field], size) for field in ("energies_ev", "energy", "nce")),
+        first_of(columns, FIELDS["energy_unit"], size, read=as_text),
+    )
+    readings = [
+        stated_energies(ev, "eV") if ev else stated_energies(text, unit) if text else stated_energies(nce, "NCE")
+        for ev, text, nce, unit in spellings
+    ]
+    values, offsets = flatten(pa.array([values for values, _ in readings], pa.list_(pa.float64())).take(positions))
+    scales = np.where(np.array([normalised for _, normalised in readings])[positions], precursors / NCE_REFERENCE_MZ, 1)
+    energies = _known_energies(values * scales[owners(offsets)], offsets)
+    return pc.coalesce(_known_energies(*_number_lists(listed[0])), energies) if listed else energies
+
+
+def _known_energies(values: np.ndarray, offsets: np.ndarray) -> pa.Array:
+    values = np.abs(values)
+    known = (values > 0) & (values < 1e6)
+    counts = np.bincount(owners(offsets)[known], minlength=len(offsets) - 1)
+    return _lists(values[known].astype(np.float32), counts, null_if_empty=True)
+
+
+def _seconds(seconds: pa.Array, minutes: pa.Array) -> np.ndarray:
+    text = pc.coalesce(seconds, minutes)
+    in_minutes = as_mask(pc.match_substring(text, "min", ignore_case=True))
+    in_minutes |= as_mask(seconds.is_null()) & ~as_mask(pc.match_substring(text, "s", ignore_case=True))
+    return as_numbers(extract(text, f"^(?P<value>{NUMBER})")) * np.where(in_minutes, 60, 1)
