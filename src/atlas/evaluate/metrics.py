@@ -9,6 +9,8 @@ from atlas.spectra.peaks import owners
 CUTOFF = 25
 RESAMPLES = 2000
 
+_BLOCK = 100  # resamples drawn at once, which bounds memory
+
 
 class Placings(NamedTuple):
     """Where each query's best-scored correct candidate stands in its pool."""
@@ -58,8 +60,9 @@ def bootstrap_interval(values: np.ndarray, *, groups: np.ndarray | None = None) 
     groups = np.arange(len(values)) if groups is None else groups
     sums, sizes = np.bincount(groups, values), np.bincount(groups)
     random = np.random.default_rng(0)
-    draws = (random.integers(len(sums), size=len(sums)) for _ in range(RESAMPLES))
-    low, high = np.quantile([sums[draw].sum() / sizes[draw].sum() for draw in draws], [0.025, 0.975])
+    draws = (random.integers(len(sums), size=(_BLOCK, len(sums))) for _ in range(RESAMPLES // _BLOCK))
+    means = [sums[draw].sum(axis=1) / sizes[draw].sum(axis=1) for draw in draws]
+    low, high = np.quantile(means, [0.025, 0.975])
     return float(low), float(high)
 
 
