@@ -1,4 +1,4 @@
-"""An evaluation as text."""
+"""Evaluations and splits as text."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from rich.console import RenderableType
 from rich.text import Text
 
+from atlas.evaluate.split_folder import LEFT_OUT, SplitManifest
 from atlas.evaluate.summary import HEADLINE_RANKS
 from atlas.report.terminal import plain_table
 
@@ -34,6 +35,18 @@ def describe_evaluation(result: dict[str, Any]) -> Iterator[RenderableType]:
         yield plain_table(["", "This", "Other", "Difference", "95%"], rows)
     for note in result["notes"]:
         yield Text(note)
+
+
+def describe_split(manifest: SplitManifest) -> Iterator[RenderableType]:
+    yield Text(f"{manifest.source_rows} spectra, split by {manifest.kind} with seed {manifest.seed}")
+    rows = [(name, size.spectra, size.molecules) for name, size in manifest.folds.items()]
+    yield plain_table(["Fold", "Spectra", "Molecules"], rows)
+    if manifest.left_out:
+        yield plain_table([f"Left out (see {LEFT_OUT})", "Spectra"], list(manifest.left_out.items())[:10])
+    if empty := [name for name, size in manifest.folds.items() if not size.spectra]:
+        yield Text(f"Warning: too few compounds qualify, so these folds are empty: {', '.join(empty)}")
+    for leak in manifest.leaks:
+        yield Text(f"Warning: {leak}")
 
 
 def _describe(title: str, figures: dict[str, Any]) -> Iterator[RenderableType]:
