@@ -1,13 +1,10 @@
 """mzML runs, through pyteomics. Survey (MS1) scans are passed over."""
 
 import re
-import shutil
-import tempfile
 import warnings
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack
 from types import SimpleNamespace
 from typing import Any, ClassVar
 
@@ -19,10 +16,9 @@ from pyteomics.auxiliary import PyteomicsError, unitstr
 from atlas.errors import AtlasError
 from atlas.formats import limits
 from atlas.formats.columns import key_of
-from atlas.formats.records import Record
+from atlas.formats.records import NO_PEAKS, Record
 from atlas.formats.sources import Source
 
-_NO_PEAKS = (np.empty(0), np.empty(0))
 _KEYS = {"chargestate": "charge", "spectrumtitle": "title"}
 
 
@@ -38,12 +34,7 @@ class _Run(mzml.MzML):
 
 
 def iter_mzml(source: Source) -> Iterator[Record]:
-    with source.open() as stream, ExitStack() as stack:
-        if not stream.seekable():  # pyteomics goes back for shared parameter groups
-            copy = stack.enter_context(tempfile.SpooledTemporaryFile(64 * limits.MEGABYTE))
-            shutil.copyfileobj(stream, copy)
-            copy.seek(0)
-            stream = copy
+    with source.open_seekable() as stream:  # pyteomics goes back for shared parameter groups
         # Left to itself pyteomics downloads the PSI vocabulary, only to learn the types of values.
         vocabulary: Any = defaultdict(lambda: SimpleNamespace(name=None, relationship=()))
         try:
@@ -87,7 +78,7 @@ def _record(scan: dict[str, Any]) -> Record:
             return Record(fields, arrays=(_decode(scan, "m/z array"), _decode(scan, "intensity array")))
         except (ValueError, TypeError, zlib.error):
             problem = "the encoded peaks are damaged"
-    return Record({**fields, "problem": problem}, arrays=_NO_PEAKS)
+    return Record({**fields, "problem": problem}, arrays=NO_PEAKS)
 
 
 def _first(element: dict[str, Any], name: str) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from atlas.formats.columns import Columns, as_numbers
 from atlas.spectra.peaks import offsets_from_counts
 
 _PLAIN_CHARACTERS = b"0123456789.eE+- \t"
+_PEAK_WITH_MORE_COLUMNS = r"^([\d.]+\s+[\d.eE+-]+)\s+[^\s;].*"
 _QUOTED_NOTE = r'"[^"]*"'
 _CLOSING_NOTE = r"[\s,;]+[^\s\d.,;:()\[\]{}+-].*$|\s\[[A-Za-z].*$"
 # A comma is a decimal comma only where something else separates the m/z from its intensity.
@@ -27,7 +28,7 @@ def parse_peak_lines(lines: pa.StringArray, owners: np.ndarray, several: np.ndar
     more numbers is several peaks, as in MSP, or one peak with more columns.
     """
     if not is_plain(lines):
-        lines, parents = _tidy(lines)
+        lines, parents = _tidy(lines, several[owners])
         owners = owners[parents]
     tokens = pc.ascii_split_whitespace(lines)
     starts = tokens.offsets.to_numpy()
@@ -49,8 +50,10 @@ def parse_peak_lines(lines: pa.StringArray, owners: np.ndarray, several: np.ndar
     }
 
 
-def _tidy(lines: pa.StringArray) -> tuple[pa.StringArray, np.ndarray]:
+def _tidy(lines: pa.StringArray, several: np.ndarray) -> tuple[pa.StringArray, np.ndarray]:
     """The lines without notes, cut at semicolons and brackets, with spaces between numbers; and each piece's line."""
+    if not several.all():
+        lines = pc.if_else(several, lines, pc.replace_substring_regex(lines, _PEAK_WITH_MORE_COLUMNS, r"\1"))
     lines = pc.replace_substring_regex(lines, f"{_QUOTED_NOTE}|{_CLOSING_NOTE}", "")
     if b"," in lines.buffers()[2].to_pybytes():
         decimal = pc.match_substring_regex(lines, _DECIMAL_COMMAS)

@@ -13,6 +13,7 @@ from atlas.formats.sources import Source
 from atlas.formats.spectrum_fields import KEYS
 
 FILE = "file"  # the key under which a record names its file
+NO_PEAKS = (np.empty(0), np.empty(0))
 _BATCH_RECORDS, _BATCH_PEAKS = 5000, 500_000
 
 

@@ -3,6 +3,8 @@
 import io
 import lzma
 import os
+import shutil
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator
@@ -80,6 +82,15 @@ class Source:
             if decompressor := _DECOMPRESSORS.get(PurePath(self.name).suffix.lower()):
                 stream = stack.enter_context(decompressor(stream))
             yield stream if stream is stored else io.BufferedReader(_Expansion(stream, stored, start, self))
+
+    @contextmanager
+    def open_seekable(self) -> Iterator[IO[bytes]]:
+        """For the libraries that jump about in a file. What is compressed gets a temporary copy."""
+        with self.open() as stream, tempfile.SpooledTemporaryFile(64 * limits.MEGABYTE) as copy:
+            if not stream.seekable():
+                shutil.copyfileobj(stream, copy)
+                copy.seek(0)
+            yield stream if stream.seekable() else copy
 
     def head(self) -> str:
         """The first lines, to tell the format by."""

@@ -1,6 +1,7 @@
 """Spectra from any supported file, folder or object, in one schema."""
 
 import re
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import groupby
 from pathlib import Path
@@ -10,39 +11,53 @@ import numpy as np
 import pyarrow as pa
 
 from atlas.errors import AtlasError
+from atlas.formats.cfmid import iter_cfmid
 from atlas.formats.columns import Columns, key_of
 from atlas.formats.fold_pointers import is_fold, read_fold
 from atlas.formats.grouping import group_spectra
 from atlas.formats.massbank import iter_massbank
 from atlas.formats.mgf import iter_mgf
 from atlas.formats.msp import iter_msp
-from atlas.formats.records import FILE, Record, gather
+from atlas.formats.records import FILE, NO_PEAKS, Record, gather
 from atlas.formats.sirius import iter_sirius
 from atlas.formats.sources import PathLike, Source, WrongContent, find_sources, reading
-from atlas.formats.spectrum_fields import FIELDS, KEYS, to_spectra
-from atlas.formats.tabular import TABLE_SUFFIXES, Tabular, is_path, open_frame, open_table
+from atlas.formats.spectrum_fields import KEYS, to_spectra
+from atlas.formats.spectrum_tables import iter_table
+from atlas.formats.tabular import TABLE_SUFFIXES, is_path, open_frame, open_table
 from atlas.spectra.schema import SPECTRA
-
-RecordReader = Callable[[Source], Iterator[Record]]
 
 BATCH_ROWS = 8192
 
 
 def _iter_mzml(source: Source) -> Iterator[Record]:
-    from atlas.formats.mzml import iter_mzml  # pyteomics takes most of a second to import
-
+    with warnings.catch_warnings(action="ignore"):  # psims misses a plug-in that only writing needs
+        from atlas.formats.mzml import iter_mzml  # pyteomics takes most of a second to import
     return iter_mzml(source)
 
 
+def _iter_mspred(source: Source) -> Iterator[Record]:
+    from atlas.formats.mspred import iter_mspred
+
+    return iter_mspred(source)
+
+
 _BLOCK_READERS = {".mgf": iter_mgf, ".msp": iter_msp}
-_RECORD_READERS: dict[str, RecordReader] = {".mzml": _iter_mzml, ".ms": iter_sirius, ".mb": iter_massbank}
-# What tells each format when the extension does not, as with .txt.
+_RECORD_READERS: dict[str, Callable[[Source], Iterator[Record]]] = {
+    ".mzml": _iter_mzml,
+    ".ms": iter_sirius,
+    ".mb": iter_massbank,
+    ".cfm": iter_cfmid,
+    ".hdf5": _iter_mspred,
+    ".h5": _iter_mspred,
+}
+_SUFFIXES = {*_BLOCK_READERS, *_RECORD_READERS, *TABLE_SUFFIXES}
+# What tells each format when the extension does not, as with .txt and .log.
 _SIGNATURES = {
     ".mgf": r"^\s?BEGIN IONS",
     ".mzml": r"<(indexed)?mzML",
     ".mb": r"^ACCESSION:[\s\S]*^(CH\$|PK\$)",
     ".ms": r"^>(compound|parentmass)\s",
-    ".log": r"^energy0\s*$",
+    ".cfm": r"^energy0\s*$|^#PREDICTED BY CFM-ID",
     ".msp": r"^(name|num ?peaks|precursor_?mz):",
 }
 
@@ -57,9 +72,9 @@ def read_spectra(source: Any) -> pa.Table:
     if is_path(source) or hasattr(source, "peaks"):
         source = [source]
     if isinstance(source, Mapping) or hasattr(source, "columns") or not isinstance(source, Iterable):
-        batches = _normalise(_table_columns(open_frame(source), BATCH_ROWS), "The table")
+        batches = _normalise(iter_table(open_frame(source), BATCH_ROWS), "The table")
     elif (items := list(source)) and all(map(is_path, items)):
-        batches = iter_spectra(items[0]) if len(items) == 1 else iter_files(items)
+        batches = iter_spectra(items[0]) if len(items) == 1 else _iter_files(items, BATCH_ROWS)
     else:
         batches = _normalise(gather(map(_matchms_record, items)), "The list of spectra")
     return group_spectra(pa.Table.from_batches(batches, SPECTRA).combine_chunks())
@@ -71,26 +86,19 @@ def iter_spectra(path: PathLike, *, batch_rows: int = BATCH_ROWS) -> Iterator[pa
         fold = read_fold(Path(path))
         yield from filter(len, map(fold.select, iter_spectra(fold.source, batch_rows=batch_rows)))
     else:
-        yield from iter_files([path], batch_rows=batch_rows)
+        yield from _iter_files([path], batch_rows)
 
 
-def iter_files(
-    paths: list[PathLike], *, batch_rows: int = BATCH_ROWS, more_readers: Mapping[str, RecordReader] | None = None
-) -> Iterator[pa.RecordBatch]:
-    readers = {**_RECORD_READERS, **(more_readers or {})}
-    suffixes = {*_BLOCK_READERS, *readers, *TABLE_SUFFIXES}
-    sources = [source for path in paths for source in find_sources(path, {*suffixes, ".txt"})]
+def _iter_files(paths: list[PathLike], batch_rows: int) -> Iterator[pa.RecordBatch]:
+    sources = [source for path in paths for source in find_sources(path, {*_SUFFIXES, ".txt", ".log"})]
     if len({source.name for source in sources}) < len(sources):
         sources = [source if source.archive else Source(source.path, str(source.path)) for source in sources]
     named = set(map(Path, paths))
 
-    def format_of(source: Source) -> str:
-        return source.suffix if source.suffix in suffixes else _sniff(source)
-
     def columns() -> Iterator[Columns]:
-        for suffix, group in groupby(sources, format_of):
-            if suffix in readers:  # often one small record a file, so batches run across files
-                yield from gather(record for source in group for record in _records(source, readers[suffix]))
+        for suffix, group in groupby(sources, _format_of):
+            if suffix in _RECORD_READERS:  # often one small record a file, so batches run across files
+                yield from gather(record for source in group for record in _records(source, suffix))
                 continue
             for source in group:
                 try:
@@ -105,39 +113,28 @@ def iter_files(
             yield batch.slice(start, batch_rows)
 
 
-def _sniff(source: Source) -> str:
+def _format_of(source: Source) -> str:
+    if source.suffix in _SUFFIXES:
+        return source.suffix
     head = source.head()
     return next((suffix for suffix, mark in _SIGNATURES.items() if re.search(mark, head, re.I | re.M)), "")
 
 
-def _records(source: Source, reader: RecordReader) -> Iterator[Record]:
-    for record in reader(source):
+def _records(source: Source, suffix: str) -> Iterator[Record]:
+    for record in _RECORD_READERS[suffix](source):
         record.fields[FILE] = source.name
         yield record
 
 
 def _file_columns(source: Source, suffix: str, batch_rows: int) -> Iterator[Columns]:
     reader = _BLOCK_READERS.get(suffix)
-    for columns in reader(source) if reader else _table_columns(open_table(source, KEYS), batch_rows):
+    for columns in reader(source) if reader else iter_table(open_table(source, KEYS), batch_rows):
         yield columns | {FILE: pa.repeat(source.name, len(next(iter(columns.values()))))}
-
-
-def _table_columns(table: Tabular, batch_rows: int) -> Iterator[Columns]:
-    names = {key_of(name): name for name in reversed(table.names) if key_of(name) in KEYS}
-    for field in ("mzs", "intensities", "precursor_mz"):
-        if names.keys().isdisjoint(FIELDS[field]) and (field != "precursor_mz" or "smiles" not in names):
-            raise table.lacks(
-                repr(field),
-                "A table of spectra needs 'mzs', 'intensities' and 'precursor_mz'. "
-                "The other formats are MGF, MSP, mzML, MassBank records and SIRIUS .ms.",
-            )
-    for batch in filter(len, table.batches(list(names.values()), batch_rows)):
-        yield {key: batch[name] for key, name in names.items()}
 
 
 def _matchms_record(spectrum: Any) -> Record:
     if spectrum is None:  # what a matchms filter leaves of a spectrum that it rejects
-        return Record({"problem": "the spectrum is None"}, arrays=(np.empty(0), np.empty(0)))
+        return Record({"problem": "the spectrum is None"}, arrays=NO_PEAKS)
     if not hasattr(spectrum, "peaks"):
         raise AtlasError(f"A {type(spectrum).__name__} is no spectrum. Give paths, a table or matchms spectra.")
     fields = {key_of(name): str(value) for name, value in spectrum.metadata.items() if value is not None}

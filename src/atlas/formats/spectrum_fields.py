@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 
 from atlas.chem.adducts import parse_adduct
 from atlas.chem.energies import NCE_REFERENCE_MZ, stated_energies
-from atlas.formats import limits
 from atlas.formats.columns import (
     NUMBER,
     Columns,
@@ -23,7 +22,8 @@ from atlas.formats.columns import (
     null_where,
 )
 from atlas.formats.notations import fill_smiles
-from atlas.spectra.peaks import flatten, offsets_from_counts, owners
+from atlas.formats.peak_lists import check_peaks, number_lists, to_lists
+from atlas.spectra.peaks import flatten, owners
 from atlas.spectra.schema import SPECTRA
 
 # Each field's keys (see `key_of`), best first.
@@ -40,7 +40,10 @@ FIELDS = {
         "charge": "charge precursorcharge",
         "ms_level": "mslevel spectrumtype mstype",
         "mzs": "mzs ms2mzs mzarray mzvalues mz",
-        "intensities": "intensities ms2normalizedintensities ms2intensities intensityarray intensity",
+        "intensities": "intensities ms2normalizedintensities ms2intensities intensityarray intensity "
+        "relativeintensity sqrtintensities sqrtintensity",
+        "peaks": "peaks spectrum peaksjson",
+        "intensity_scale": "intensityscale",
         "energies_ev": "collisionenergiesev collisionenergyev",
         "energy": "collisionenergyorig collisionenergy collisionenergies energy ce",
         "nce": "nce normalizedcollisionenergy",
@@ -53,10 +56,12 @@ FIELDS = {
         "formula": "formula molecularformula",
         "name": "name compoundname",
         "source": "ingestlib source",
-        "other": "fold problem comment comments numpeaks",
+        "other": "fold problem comment comments numpeaks frags",
     }.items()
 }
 KEYS = frozenset(key for keys in FIELDS.values() for key in keys)
+
+NO_PRECURSOR = "no precursor m/z"  # given last, as predictions can do without one
 
 _ADDUCT_ENDING_NAME = r"\s(?P<value>\[?\d?M[+-][A-Za-z0-9+-]+\]?\d?[+-]?)$"  # how GNPS gives it
 
@@ -77,13 +82,14 @@ def to_spectra(columns: Columns, rows: np.ndarray, files: pa.Array, *, many_file
     problems = note_problem(
         problems, as_mask(level.is_valid()), pc.binary_join_element_wise("an MS", level, " spectrum, not MS2", "")
     )
-    mzs, intensities, problems = _peaks(columns, problems)
+    square_rooted = as_mask(pc.equal(pc.ascii_lower(label("intensity_scale")), "sqrt"))
+    if "frags" in columns:  # the mark of the ICEBERG atlas, whose model learns square roots
+        square_rooted = square_rooted | as_mask(columns["frags"].is_valid())
+    mzs, intensities, problems = check_peaks(columns["mzs"], columns["intensities"], square_rooted, problems)
 
     stated_precursor = label("precursor_mz")
     precursors = as_numbers(extract(stated_precursor, rf"^[(\[]?(?P<value>{NUMBER})(?:$|[\s,;/)\]])"))
     has_precursor = (precursors > 0) & np.isfinite(precursors)
-    problems = note_problem(problems, as_mask(stated_precursor.is_null()), "no precursor m/z")
-    problems = note_problem(problems, ~has_precursor, "the precursor m/z is not a positive number")
 
     names = label("name")
     charges = pc.coalesce(label("charge"), extract(stated_precursor, r"\s(?P<value>\d[+-])$"))
@@ -91,6 +97,10 @@ def to_spectra(columns: Columns, rows: np.ndarray, files: pa.Array, *, many_file
         label("adduct"), extract(names, _ADDUCT_ENDING_NAME), label("ion_mode"), charges
     )
     adducts, polarities, adduct_problems = zip(*(_ion(*spelling) for spelling in spellings), strict=True)
+
+    problems = pc.coalesce(problems, pa.array(adduct_problems, pa.string()).take(positions))
+    problems = note_problem(problems, as_mask(stated_precursor.is_null()), NO_PRECURSOR)
+    problems = note_problem(problems, ~has_precursor, "the precursor m/z is not a positive number")
 
     features = identifier("feature_id")
     if many_files:  # every run numbers its features from 1
@@ -114,56 +124,10 @@ def to_spectra(columns: Columns, rows: np.ndarray, files: pa.Array, *, many_file
             "name": names,
             "source": pc.coalesce(label("source"), files),
             "fold": first_of(columns, ["fold"], size),
-            "problem": pc.coalesce(problems, pa.array(adduct_problems, pa.string()).take(positions)),
+            "problem": problems,
         },
         schema=SPECTRA,
     )
-
-
-def _number_lists(column: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """The values and offsets of lists, or of text such as `1.5,2.5` and `[1.5 2.5]`."""
-    if not is_list(column):
-        text = as_text(pc.utf8_trim(column.cast(pa.string()), "[]() "))
-        column = pc.ascii_split_whitespace(text)
-        for separator in ";|,":  # beside another separator, a comma is a decimal comma
-            if pc.any(pc.match_substring(text, separator)).as_py():
-                column = pc.split_pattern(text, separator)
-                break
-    return as_numbers(column.flatten()), offsets_from_counts(column.value_lengths().fill_null(0).to_numpy())
-
-
-def _lists(values: np.ndarray, counts: np.ndarray, *, null_if_empty: bool = False) -> pa.ListArray:
-    mask = pa.array(counts == 0) if null_if_empty else None
-    return pa.ListArray.from_arrays(pa.array(offsets_from_counts(counts), pa.int32()), values, mask=mask)
-
-
-def _peaks(columns: Columns, problems: pa.Array) -> tuple[pa.Array, pa.Array, pa.Array]:
-    """Peaks in ascending order without the empty ones. A faulty peak list becomes an empty one with a problem."""
-    (mzs, offsets), (heights, height_offsets) = (
-        _number_lists(next(columns[key] for key in FIELDS[field] if key in columns)) for field in ("mzs", "intensities")
-    )
-    counts, height_counts = np.diff(offsets), np.diff(height_offsets)
-    unequal, excessive = counts != height_counts, counts > limits.PEAKS_PER_SPECTRUM
-    problems = note_problem(problems, unequal, "the lists of m/z and intensities differ in length")
-    problems = note_problem(problems, excessive, f"more than the limit of {limits.PEAKS_PER_SPECTRUM:,} peaks")
-    if not (usable := ~(unequal | excessive)).all():
-        mzs, heights = mzs[np.repeat(usable, counts)], heights[np.repeat(usable, height_counts)]
-        counts = counts * usable
-
-    with np.errstate(over="ignore"):
-        heights = heights.astype(np.float32)
-    spectrum = owners(offsets_from_counts(counts))
-    readable = np.isfinite(heights) & (mzs >= 0) & (mzs < np.finfo(np.float32).max)
-    if not (kept := readable & (heights > 0) & (mzs > 0)).all():
-        faulty = np.bincount(spectrum[~readable], minlength=len(counts)) > 0
-        problems = note_problem(problems, faulty, "a peak's m/z or intensity is missing or not a usable number")
-        kept &= ~faulty[spectrum]
-        mzs, heights, spectrum = mzs[kept], heights[kept], spectrum[kept]
-        counts = np.bincount(spectrum, minlength=len(counts))
-    if ((mzs[1:] < mzs[:-1]) & (spectrum[1:] == spectrum[:-1])).any():
-        order = np.lexsort((mzs, spectrum))
-        mzs, heights = mzs[order], heights[order]
-    return _lists(mzs, counts), _lists(heights, counts), note_problem(problems, counts == 0, "no peaks")
 
 
 def _ion(adduct: str, name_ending: str, ion_mode: str, charge: str) -> tuple[str | None, int | None, str | None]:
@@ -202,14 +166,14 @@ def _energies(columns: Columns, precursors: np.ndarray) -> pa.Array:
     values, offsets = flatten(pa.array([values for values, _ in readings], pa.list_(pa.float64())).take(positions))
     scales = np.where(np.array([normalised for _, normalised in readings])[positions], precursors / NCE_REFERENCE_MZ, 1)
     energies = _known_energies(values * scales[owners(offsets)], offsets)
-    return pc.coalesce(_known_energies(*_number_lists(listed[0])), energies) if listed else energies
+    return pc.coalesce(_known_energies(*number_lists(listed[0])), energies) if listed else energies
 
 
 def _known_energies(values: np.ndarray, offsets: np.ndarray) -> pa.Array:
     values = np.abs(values)
     known = (values > 0) & (values < 1e6)
     counts = np.bincount(owners(offsets)[known], minlength=len(offsets) - 1)
-    return _lists(values[known].astype(np.float32), counts, null_if_empty=True)
+    return to_lists(values[known].astype(np.float32), counts, null_if_empty=True)
 
 
 def _seconds(seconds: pa.Array, minutes: pa.Array) -> np.ndarray:

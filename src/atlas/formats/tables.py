@@ -1,7 +1,8 @@
 """Tables of answers, candidates, scores and results."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -114,25 +115,36 @@ def read_candidates(source: Any) -> pa.Table:
 
 def write_table(table: pa.Table, path: PathLike) -> None:
     """Write Parquet, CSV, TSV or, for a ranking, mzTab-M, as the extension says."""
-    suffix = check_output(path, OUTPUT_SUFFIXES)
-    with atomic_output(path) as stream:
-        if suffix in PARQUET_SUFFIXES:
-            pq.write_table(table, stream, compression="zstd")
-        elif suffix == ".mztab":
-            from atlas.formats.mztab import write_mztab
+    if check_output(path, OUTPUT_SUFFIXES) == ".mztab":
+        from atlas.formats.mztab import write_mztab
 
-            write_mztab(table, stream)
-        else:
-            write_delimited(table, stream, "\t" if suffix == ".tsv" else ",")
+        write_mztab(table, path)
+    else:
+        write_batches([table], path)
 
 
-def write_delimited(table: pa.Table, stream: Any, separator: str, *, header: bool = True) -> None:
-    """One line a row, with lists joined by `|`, and text that a spreadsheet keeps as text."""
+def write_batches(batches: Iterable[pa.RecordBatch | pa.Table], path: PathLike) -> int:
+    """Stream Parquet, CSV or TSV, and return how many rows.
+
+    Text files have one line a row, lists joined by `|`, and text that a spreadsheet keeps as text.
+    """
     from pyarrow import csv
 
-    names = guard_cells(pa.array(table.column_names, pa.string())).to_pylist()
-    cells = pa.table([guard_cells(column) for column in table.columns], names)
-    csv.write_csv(cells, stream, csv.WriteOptions(include_header=header, delimiter=separator))
+    suffix = check_output(path, TABLE_SUFFIXES)
+    count, writer = 0, None
+    with atomic_output(path) as stream, ExitStack() as stack:
+        for batch in batches:
+            if suffix in PARQUET_SUFFIXES:
+                writer = writer or stack.enter_context(pq.ParquetWriter(stream, batch.schema, compression="zstd"))
+                writer.write(batch)
+            else:
+                names = guard_cells(pa.array(batch.column_names, pa.string())).to_pylist()
+                cells = pa.table([guard_cells(column) for column in batch.columns], names)
+                options = csv.WriteOptions(delimiter="\t" if suffix == ".tsv" else ",")
+                writer = writer or stack.enter_context(csv.CSVWriter(stream, cells.schema, write_options=options))
+                writer.write(cells)
+            count += len(batch)
+    return count
 
 
 def guard_cells(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
