@@ -1,0 +1,58 @@
+"""The predictor's training loop, which a rerun picks up where it was killed."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.numpy import load_file
+
+from atlas.models.predictor import Predictor
+from atlas.training.cache import save_whole
+from atlas.training.isomers import Isomers
+from atlas.training.library import Library
+from atlas.training.losses import Losses, compute_losses
+from atlas.training.optimiser import Optimiser
+from atlas.training.sampling import draw_batches
+from atlas.training.settings import Settings
+
+_CHECKPOINT_EVERY_S = 60
+
+
+def run_epochs(
+    predictor: Predictor, library: Library, isomers: Isomers, views: np.ndarray, settings: Settings, checkpoint: Path
+) -> Iterator[tuple[int, dict[str, float]]]:
+    """Train in place, and yield each finished epoch's number and mean losses."""
+    optimiser = Optimiser(predictor.network, learning_rate=settings.learning_rate, weight_decay=settings.weight_decay)
+    first_epoch = first_batch = 0
+    if checkpoint.exists():
+        state = load_file(checkpoint)
+        first_epoch, first_batch = state["position"].tolist()
+        optimiser.restore(state)
+
+    def save(epoch: int, batch: int) -> float:
+        save_whole(optimiser.state() | {"position": np.array([epoch, batch])}, checkpoint)
+        return time.monotonic()
+
+    saved_at = time.monotonic()
+    for epoch in range(first_epoch, settings.epochs):
+        decoys = settings.decoys if epoch >= settings.epochs - settings.ranking_epochs else 0
+        # Every draw depends only on the seed and the position, so a resumed run repeats an unbroken one.
+        rng = np.random.default_rng([settings.seed, epoch])
+        batches = draw_batches(library, isomers, views, batch_size=settings.batch_size, decoys=decoys, rng=rng)
+        seeds = rng.integers(2**31, size=len(batches))
+        history = []
+        predictor.network.train()
+        for number in range(first_batch, len(batches)):
+            if time.monotonic() - saved_at > _CHECKPOINT_EVERY_S:
+                saved_at = save(epoch, number)
+            torch.default_generator.manual_seed(int(seeds[number]))
+            ion_type, examples = batches[number]
+            losses = compute_losses(predictor, library, isomers.graphs, examples, ion_type)
+            optimiser.step(losses.total(settings.ranking_weight), (epoch + number / len(batches)) / settings.epochs)
+            history.append([loss.item() for loss in losses])
+        first_batch, saved_at = 0, save(epoch + 1, 0)
+        predictor.network.eval()
+        yield epoch + 1, dict(zip(Losses._fields, np.mean(history, axis=0).tolist(), strict=True))
+    predictor.network.eval()
