@@ -19,8 +19,10 @@ def iter_candidate_map(path: PathLike) -> Iterator[tuple[str, list[str]]]:
         if not source.head().lstrip().startswith("{"):
             raise AtlasError(f"{source} is not a map of candidates. {expected}")
         with source.open() as stream:
+            if stream.peek(3).startswith(codecs.BOM_UTF8):
+                stream.read(3)
             try:
-                for key, candidates in ijson.kvitems(codecs.EncodedFile(stream, "utf-8", "utf-8-sig"), ""):
+                for key, candidates in ijson.kvitems(stream, ""):
                     if not isinstance(candidates, list) or set(map(type, candidates)) - {str}:
                         raise AtlasError(f"{source}: the value of {key[:80]!r} is not a list of SMILES. {expected}")
                     yield key, candidates

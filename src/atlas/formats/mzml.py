@@ -57,7 +57,7 @@ def _record(scan: dict[str, Any]) -> Record:
     fields = {
         _KEYS.get(key_of(name), key_of(name)): str(value)
         for name, value in parameters.items()
-        if isinstance(value, str)
+        if isinstance(value, str | int | float)
     }
     if "title" in fields and not re.search(r"NativeID|\.\d+\.\d+\.", fields["title"]):  # a title that a person gave
         fields["identifier"] = fields["title"]
@@ -71,13 +71,13 @@ def _record(scan: dict[str, Any]) -> Record:
 
     if "profile spectrum" in scan:
         problem = "a profile spectrum: centroid the run, for instance with msconvert's peakPicking filter"
-    elif any("Numpress" in name for name in scan):
-        problem = "the peaks are compressed with Numpress: install pynumpress, or convert the run without it"
     else:
         try:
             return Record(fields, arrays=(_decode(scan, "m/z array"), _decode(scan, "intensity array")))
         except (ValueError, TypeError, zlib.error):
             problem = "the encoded peaks are damaged"
+        except PyteomicsError as error:  # it names the package that this compression needs
+            problem = str(error.message)
     return Record({**fields, "problem": problem}, arrays=NO_PEAKS)
 
 

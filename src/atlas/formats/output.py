@@ -1,5 +1,6 @@
-"""Output files that appear whole or not at all."""
+"""Output files that appear whole or not at all, and in which users' text stays text."""
 
+import json
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from atlas.errors import AtlasError
+from atlas.formats.columns import is_list
 from atlas.formats.sources import CODECS, PathLike, format_suffix
+
+_FORMULA_START = r"[=+\-@]"  # a spreadsheet runs a cell that starts with one of these
 
 
 def check_output(path: PathLike, suffixes: tuple[str, ...]) -> str:
@@ -42,3 +46,21 @@ def atomic_output(path: PathLike) -> Iterator[pa.NativeFile]:
 def one_line(text: pa.Array) -> pa.Array:
     """The text with a space for each line break and tab, so that a value cannot begin a field or a record."""
     return pc.replace_substring_regex(text, r"[\x00-\x1f\x{85}\x{2028}\x{2029}]+", " ")
+
+
+def guard_cells(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Numbers as they are, and all else as one line of text that a spreadsheet will not run."""
+    kind = column.type
+    if pa.types.is_primitive(kind) or pa.types.is_decimal(kind):
+        return column
+    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_fixed_size_binary(kind):
+        return pa.array([value and value.hex() for value in column.to_pylist()], pa.string())
+    if is_list(column) and not pa.types.is_nested(kind.value_type):
+        column = pc.binary_join(column.cast(pa.list_(pa.string())), "|")
+    elif pa.types.is_nested(kind):
+        column = pa.array([json.dumps(value, default=str) for value in column.to_pylist()], pa.string())
+    return pc.replace_substring_regex(one_line(column.cast(pa.string())), f"^('* *{_FORMULA_START})", r"'\1")
+
+
+def unguard_cells(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.replace_substring_regex(text, f"^'('* *{_FORMULA_START})", r"\1")

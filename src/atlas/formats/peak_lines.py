@@ -8,11 +8,11 @@ from atlas.formats.columns import Columns, as_numbers
 from atlas.spectra.peaks import offsets_from_counts
 
 _PLAIN_CHARACTERS = b"0123456789.eE+- \t"
-_PEAK_WITH_MORE_COLUMNS = r"^([\d.]+\s+[\d.eE+-]+)\s+[^\s;].*"
+_PEAK_WITH_MORE_COLUMNS = r"^([\d.,]+\s+[\d.,eE+-]+)\s+[^\s;].*"
 _QUOTED_NOTE = r'"[^"]*"'
 _CLOSING_NOTE = r"[\s,;]+[^\s\d.,;:()\[\]{}+-].*$|\s\[[A-Za-z].*$"
 # A comma is a decimal comma only where something else separates the m/z from its intensity.
-_DECIMAL_COMMAS = r"^[(\[{]?\d+(,\d+)?[\s:]+\d+(,\d+)?([eE][-+]?\d+)?($|[\s;)\]}])|^\d+,\d+;\s*\d+(,\d+)?$"
+_DECIMAL_COMMAS = r"^[(\[{]?\d+(,\d+)?[\s:]+\d+(,\d+)?([eE][-+]?\d+)?\s*($|[;)\]}][^.]*$)|^\d+,\d+;\s*\d+(,\d+)?$"
 _PAIR_WITH_SEMICOLON = r"^([\d.]+)\s*;\s*([\d.]+(?:[eE][-+]?\d+)?)$"
 
 
@@ -54,7 +54,7 @@ def _tidy(lines: pa.StringArray, several: np.ndarray) -> tuple[pa.StringArray, n
     """The lines without notes, cut at semicolons and brackets, with spaces between numbers; and each piece's line."""
     if not several.all():
         lines = pc.if_else(several, lines, pc.replace_substring_regex(lines, _PEAK_WITH_MORE_COLUMNS, r"\1"))
-    lines = pc.replace_substring_regex(lines, f"{_QUOTED_NOTE}|{_CLOSING_NOTE}", "")
+    lines = pc.replace_substring_regex(pc.replace_substring_regex(lines, _QUOTED_NOTE, ""), _CLOSING_NOTE, "")
     if b"," in lines.buffers()[2].to_pybytes():
         decimal = pc.match_substring_regex(lines, _DECIMAL_COMMAS)
         lines = pc.if_else(decimal, pc.replace_substring(lines, ",", "."), lines)

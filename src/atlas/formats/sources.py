@@ -67,7 +67,7 @@ class Source:
         return format_suffix(self.name)
 
     @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
+    def open(self) -> Iterator[io.BufferedReader]:
         """The decompressed bytes."""
         with reading(self), ExitStack() as stack:
             if self.archive and self.archive.fp:
@@ -94,13 +94,12 @@ class Source:
 
     def head(self) -> str:
         """The first lines, to tell the format by."""
-        with self.open() as stream:
-            return _as_text(stream).read(limits.MEGABYTE // 16)
+        with self.open() as stream, _as_text(stream) as text:
+            return text.read(limits.MEGABYTE // 16)
 
     def blocks(self) -> Iterator[str]:
         """The text in blocks of whole lines, each line ending in a line feed."""
-        with self.open() as stream:
-            text = _as_text(stream)
+        with self.open() as stream, _as_text(stream) as text:
             while block := text.read(_BLOCK_CHARACTERS):
                 block += text.readline(limits.LINE_CHARACTERS)
                 if "\0" in block:

@@ -73,9 +73,11 @@ def to_spectra(columns: Columns, rows: np.ndarray, files: pa.Array, *, many_file
     def label(field: str) -> pa.Array:
         return first_of(columns, FIELDS[field], size)
 
-    def identifier(field: str) -> pa.Array:
-        text = first_of(columns, FIELDS[field], size, read=as_text)
-        return null_where(text, pc.equal(text, "-1")) if field in ("feature_id", "scan") else text
+    def text(field: str) -> pa.Array:
+        return first_of(columns, FIELDS[field], size, read=as_text)
+
+    def number_as_id(field: str) -> pa.Array:
+        return null_where(stated := text(field), pc.equal(stated, "-1"))
 
     problems = first_of(columns, ["problem"], size)
     level = extract(label("ms_level"), r"(?i)^(?:ms)?(?P<value>[13-9])(?:\.0)?$")
@@ -94,7 +96,7 @@ def to_spectra(columns: Columns, rows: np.ndarray, files: pa.Array, *, many_file
     names = label("name")
     charges = pc.coalesce(label("charge"), extract(stated_precursor, r"\s(?P<value>\d[+-])$"))
     spellings, positions = distinct_rows(
-        label("adduct"), extract(names, _ADDUCT_ENDING_NAME), label("ion_mode"), charges
+        label("adduct"), extract(names, _ADDUCT_ENDING_NAME), text("ion_mode"), charges
     )
     adducts, polarities, adduct_problems = zip(*(_ion(*spelling) for spelling in spellings), strict=True)
 
@@ -102,15 +104,15 @@ def to_spectra(columns: Columns, rows: np.ndarray, files: pa.Array, *, many_file
     problems = note_problem(problems, as_mask(stated_precursor.is_null()), NO_PRECURSOR)
     problems = note_problem(problems, ~has_precursor, "the precursor m/z is not a positive number")
 
-    features = identifier("feature_id")
+    features = number_as_id("feature_id")
     if many_files:  # every run numbers its features from 1
         features = pc.binary_join_element_wise(files, features, ":")
     times = _seconds(label("seconds"), label("minutes"))
     return pa.record_batch(
         {
             "row": rows,
-            "molecule_id": pc.coalesce(identifier("molecule_id"), features),
-            "spectrum_id": pc.coalesce(identifier("spectrum_id"), identifier("scan"), names),
+            "molecule_id": pc.coalesce(text("molecule_id"), features),
+            "spectrum_id": pc.coalesce(text("spectrum_id"), number_as_id("scan"), names),
             "precursor_mz": pa.array(precursors, mask=~has_precursor),
             "adduct": pa.array(adducts, pa.string()).take(positions),
             "polarity": pa.array(polarities, pa.int8()).take(positions),
@@ -133,7 +135,7 @@ def to_spectra(columns: Columns, rows: np.ndarray, files: pa.Array, *, many_file
 def _ion(adduct: str, name_ending: str, ion_mode: str, charge: str) -> tuple[str | None, int | None, str | None]:
     """The canonical adduct, the polarity, and what is wrong with them."""
     mode = ion_mode.lower()
-    polarity = -1 if re.search(r"^n|neg|-1?$|^-", mode) else 1 if re.search(r"^p|pos|\+|^1", mode) else 0
+    polarity = -1 if re.search(r"^n$|neg|-1?$", mode) else 1 if re.search(r"^p$|pos|\+|^1", mode) else 0
     if adduct and "?" not in adduct:
         try:
             ion = parse_adduct(adduct[:100], polarity)

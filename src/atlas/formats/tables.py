@@ -1,6 +1,5 @@
 """Tables of answers, candidates, scores and results."""
 
-import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
@@ -12,7 +11,7 @@ import pyarrow.parquet as pq
 
 from atlas.errors import AtlasError
 from atlas.formats.columns import as_label, as_mask, as_numbers, as_text, find_column, is_list, key_of
-from atlas.formats.output import atomic_output, check_output, one_line
+from atlas.formats.output import atomic_output, check_output, guard_cells, unguard_cells
 from atlas.formats.sources import PathLike, find_sources, format_suffix, reading
 from atlas.formats.tabular import PARQUET_SUFFIXES, TABLE_SUFFIXES, is_path, open_frame, open_table
 
@@ -22,8 +21,6 @@ SMILES_NAMES = (
     *("connectivity_smiles", "absolute_smiles", "standard_smiles"),
 )
 OUTPUT_SUFFIXES = (*TABLE_SUFFIXES, ".mztab")
-
-_FORMULA_START = r"[=+\-@]"  # a spreadsheet runs a cell that starts with one of these
 
 
 def read_table(
@@ -62,7 +59,7 @@ def read_table(
             name = renamed.get(found, found)
             column = pa.chunked_array([batch[found] for batch in batches] or [pa.array([], pa.string())])
             if is_path(source) and format_suffix(source) not in PARQUET_SUFFIXES and column.type == pa.string():
-                column = _unguard(as_text(column))
+                column = unguard_cells(as_text(column))
             if name in numeric:
                 column = number_column(column, f"{tabular.origin}, column {found!r}")
             elif found in renamed and not is_list(column):
@@ -145,20 +142,3 @@ def write_batches(batches: Iterable[pa.RecordBatch | pa.Table], path: PathLike) 
                 writer.write(cells)
             count += len(batch)
     return count
-
-
-def guard_cells(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    kind = column.type
-    if pa.types.is_primitive(kind) or pa.types.is_decimal(kind):
-        return column
-    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_fixed_size_binary(kind):
-        return pa.array([value and value.hex() for value in column.to_pylist()], pa.string())
-    if is_list(column) and not pa.types.is_nested(kind.value_type):
-        column = pc.binary_join(column.cast(pa.list_(pa.string())), "|")
-    elif pa.types.is_nested(kind):
-        column = pa.array([json.dumps(value, default=str) for value in column.to_pylist()], pa.string())
-    return pc.replace_substring_regex(one_line(column.cast(pa.string())), f"^('* *{_FORMULA_START})", r"'\1")
-
-
-def _unguard(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.replace_substring_regex(text, f"^'('* *{_FORMULA_START})", r"\1")
