@@ -44,3 +44,19 @@ def tanimoto(left: np.ndarray, left_rows: np.ndarray, right: np.ndarray, right_r
             either += _count_bits(left[a, word] | right[b, word])
         similarities[pair] = both / max(either, 1)
     return similarities
+
+
+@kernel
+def sum_over_bits(words: np.ndarray, rows: np.ndarray, values: np.ndarray, value_rows: np.ndarray) -> np.ndarray:
+    """For each `i`, the sum of `values[value_rows[i], bit]` over the bits that `words[rows[i]]` has."""
+    sums = np.empty(len(rows), np.float32)
+    for pair in range(len(rows)):
+        total = 0.0
+        for place in range(FINGERPRINT_BYTES // 8):
+            word = words[rows[pair], place]
+            while word:
+                below = word - np.uint64(1)
+                total += values[value_rows[pair], 64 * place + _count_bits(below & ~word)]
+                word &= below
+        sums[pair] = total
+    return sums
