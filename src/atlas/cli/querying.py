@@ -1,5 +1,198 @@
 """Commands that read an atlas."""
 
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
+from typer import Argument, Option
+
+from atlas.errors import AtlasError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 app = typer.Typer()
+
+AtlasFolder = Annotated[Path, Argument(metavar="ATLAS", help="A folder that `atlas build` wrote.")]
+Queries = Annotated[list[Path], Argument(help="Files or folders of spectra: Parquet, MGF, MSP, mzML and more.")]
+Output = Annotated[
+    Path | None, Option("--output", "-o", help="A .parquet, .csv or .tsv file. Without it, the result is printed.")
+]
+Tiers = Annotated[str | None, Option(help="Only these tiers, separated by commas.")]
+FragmentTolerance = Annotated[
+    float | None, Option(help="In daltons. By default, the wider of 0.01 Da and 20 ppm, for QTOF and Orbitrap data.")
+]
+
+_PRINTED_ROWS = 40
+
+
+@app.command()
+def rank(
+    folder: AtlasFolder,
+    queries: Queries,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A .parquet, .csv, .tsv or .mztab file. Without it, a summary.")
+    ] = None,
+    submission: Annotated[Path | None, Option(help="Also write the competition's submission.csv.")] = None,
+    candidates: Annotated[Path | None, Option(help="Rank these lists (molecule_id, smiles), not mass windows.")] = None,
+    channels: Annotated[
+        str | None, Option(help="Of default, predicted, fragments, fingerprint, analog, library, prior; with commas.")
+    ] = None,
+    ppm: Annotated[float | None, Option(help="Half the width of the mass window.  [default: 10]")] = None,
+    fragment_tolerance: FragmentTolerance = None,
+    hold_formula: Annotated[
+        bool, Option("--hold-formula", help="Keep only candidates of the formula that a query states.")
+    ] = False,
+    tiers: Tiers = None,
+    top: Annotated[int | None, Option(help="Keep this many candidates a molecule.  [default: all]")] = None,
+    fusion: Annotated[Path | None, Option(help="What `atlas calibrate` wrote, in place of the atlas's own.")] = None,
+    popularity: Annotated[
+        bool, Option("--popularity", help="Favour candidates with high counts in their source, such as of papers.")
+    ] = False,
+    bit_probabilities: Annotated[
+        Path | None, Option(help="Your own fingerprint predictions, in place of the network's.")
+    ] = None,
+) -> None:
+    """Rank each molecule's candidate structures by its spectra."""
+    import pyarrow.compute as pc
+
+    from atlas.formats.submission import write_submission
+    from atlas.formats.tables import write_table
+    from atlas.query.atlas import Atlas
+
+    _check_outputs([output, submission], [*queries, candidates, bit_probabilities], folder)
+    ranked = Atlas.open(folder).rank(
+        queries,
+        candidates=candidates,
+        channels=channels,
+        ppm=ppm,
+        fragment_tolerance_da=fragment_tolerance,
+        hold_formula=hold_formula,
+        tiers=tiers,
+        top=top,
+        fusion=fusion,
+        popularity=popularity,
+        bit_probabilities=bit_probabilities,
+    )
+    if output:
+        write_table(ranked, output)
+    if submission:
+        write_submission(ranked, submission)
+    firsts = ranked.filter(pc.equal(ranked["rank"], 1))
+    if not output and not submission and len(firsts):
+        _show(firsts.select(["molecule_id", "name", "formula", "smiles", "confidence"]))
+    pairs, molecules = pc.count(ranked["rank"]).as_py(), len(ranked["molecule_id"].unique())
+    typer.echo(f"Ranked {pairs:,} candidates for {len(firsts):,} of {molecules:,} molecules.", err=True)
+
+
+@app.command()
+def search(
+    folder: AtlasFolder,
+    queries: Queries,
+    output: Output = None,
+    k: Annotated[int, Option("-k", help="Hits a spectrum.")] = 10,
+    mode: Annotated[str, Option(help="open, neutral-loss, hybrid, or identity (within --ppm).")] = "open",
+    against: Annotated[str, Option(help="predicted, library, or another predictor's key.")] = "predicted",
+    exact: Annotated[bool, Option("--exact", help="Score every spectrum, not a shortlist.")] = False,
+    mass_range: Annotated[
+        tuple[float, float] | None, Option(metavar="LOW HIGH", help="Only structures of these neutral masses.")
+    ] = None,
+    ppm: Annotated[float, Option(help="Of the precursor, in identity mode.")] = 10.0,
+    fragment_tolerance: FragmentTolerance = None,
+    tiers: Tiers = None,
+) -> None:
+    """Find the stored spectra most like each measured one, whatever their mass."""
+    from atlas.query.atlas import Atlas
+
+    _check_outputs([output], queries, folder)
+    spelled: Any = mode.lower().replace("-", "_")
+    hits = Atlas.open(folder).search(
+        queries,
+        k=k,
+        mode=spelled,
+        against=against,
+        exact=exact,
+        mass_range=mass_range,
+        ppm=ppm,
+        fragment_tolerance_da=fragment_tolerance,
+        tiers=tiers,
+    )
+    _deliver(hits if output else hits.select(["spectrum_id", "rank", "name", "smiles", "score"]), output)
+
+
+@app.command()
+def similar(
+    folder: AtlasFolder,
+    structures: Annotated[list[str], Argument(help="SMILES, InChIKeys or identifiers.")],
+    output: Output = None,
+    k: Annotated[int, Option("-k", help="Hits a structure.")] = 10,
+    tiers: Tiers = None,
+) -> None:
+    """Find the nearest structures by fingerprint."""
+    from atlas.query.atlas import Atlas
+
+    _check_outputs([output], [], folder)
+    hits = Atlas.open(folder).similar(structures, k=k, tiers=tiers)
+    _deliver(hits if output else hits.select(["query", "rank", "name", "smiles", "tanimoto"]), output)
+
+
+@app.command()
+def sql(
+    folder: AtlasFolder,
+    query: Annotated[str, Argument(help="DuckDB SQL, or - to read it from standard input.")],
+    output: Output = None,
+) -> None:
+    """Run SQL on the views structures, spectra, peaks, library, shared and rejected."""
+    from atlas.query.atlas import Atlas
+
+    _check_outputs([output], [], folder)
+    _deliver(Atlas.open(folder).sql(sys.stdin.read() if query == "-" else query), output)
+
+
+def _check_outputs(outputs: list[Path | None], inputs: list[Any], folder: Path) -> None:
+    from atlas.formats.output import check_output
+    from atlas.formats.tables import OUTPUT_SUFFIXES
+
+    taken = [path.resolve() for path in inputs if path]
+    for path in filter(None, outputs):
+        check_output(path, OUTPUT_SUFFIXES)
+        if path.resolve() in taken or path.resolve().is_relative_to(folder.resolve()):
+            raise AtlasError(f"{path} is an input, another output or inside the atlas. Choose another path.")
+        taken.append(path.resolve())
+
+
+def _deliver(table: "pa.Table", output: Path | None) -> None:
+    from atlas.formats.tables import write_table
+
+    if output:
+        write_table(table, output)
+        typer.echo(f"Wrote {len(table):,} rows to {output}.", err=True)
+    elif table.num_columns:
+        _show(table)
+
+
+def _show(table: "pa.Table") -> None:
+    """The first rows on a terminal; all of them, as CSV, into a pipe."""
+    import pyarrow as pa
+
+    from atlas.formats.tables import guard_cells
+
+    cells = pa.table([guard_cells(column) for column in table.columns], table.column_names)
+    if not sys.stdout.isatty():
+        from pyarrow import csv
+
+        return csv.write_csv(cells, sys.stdout.buffer)
+    from rich.console import Console
+
+    from atlas.report.terminal import plain_table
+
+    columns = [column.to_pylist() for column in cells.slice(0, _PRINTED_ROWS).columns]
+    rows = [[_cell(value) for value in row] for row in zip(*columns, strict=True)]
+    Console().print(plain_table(table.column_names, rows, text_columns=table.num_columns))
+    if len(table) > _PRINTED_ROWS:
+        typer.echo(f"The first {_PRINTED_ROWS} of {len(table):,} rows. Use -o to write them all.")
+
+
+def _cell(value: object) -> object:
+    return "" if value is None else round(value, 4) if isinstance(value, float) else value

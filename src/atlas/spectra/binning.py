@@ -37,3 +37,29 @@ def _encode(
                 if weights[peak] > held[group]:
                     held[group] = weights[peak]
                     codes[spectrum, group] = 1 + place % SLOTS * 3 + level
+
+
+WIDEST_TOLERANCE_DA = 0.05
+
+
+def lookup_tables(queries: Weighted, tolerance, mode) -> np.ndarray:
+    from atlas.spectra.similarity import PASSES
+
+    first, last = PASSES[mode]
+    tables = np.zeros((queries.peaks.size, last - first, GROUPS * 16), np.float32)
+    _fill(*queries.peaks, queries.precursor_mz, float(tolerance.da), first, tables)
+    return tables.reshape(len(tables), -1)
+
+
+@kernel
+def _fill(mz, weights, offsets, precursors, reach, first, tables):
+    for query in range(len(precursors)):
+        for peak in range(offsets[query], offsets[query + 1]):
+            for half in range(tables.shape[1]):
+                position = precursors[query] - mz[peak] if half + first else mz[peak]
+                for cell in range(int((position - reach) / _BIN_DA), int((position + reach) / _BIN_DA) + 1):
+                    place = (cell * 2654435761 >> 12) % (GROUPS * SLOTS)
+                    for level in range(3):
+                        tables[query, half, place // SLOTS * 16 + 1 + place % SLOTS * 3 + level] += (
+                            weights[peak] * LEVELS[level]
+                        ) ** 0.5

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from atlas.spectra.cleaning import clean_peaks
 from atlas.spectra.peaks import Peaks, owners
 
 _FLOAT32_ERROR = 4e-5
+_LIGHT_FRAGMENT_MZ = 300.0
 
 
 def rounding_errors(precursor_mz: np.ndarray) -> np.ndarray:
@@ -21,16 +23,17 @@ def rounding_errors(precursor_mz: np.ndarray) -> np.ndarray:
 
 
 def is_low_resolution(peaks: Peaks) -> np.ndarray:
-    """For each spectrum, whether a third of its light fragments have rounded m/z or m/z that no organic ion has."""
-    spectra = owners(peaks.offsets)
+    """For each spectrum, whether its strong light fragments have rounded m/z, or m/z that no organic ion has."""
+    peaks = clean_peaks(peaks, np.full(peaks.size, _LIGHT_FRAGMENT_MZ), min_intensity=0.05, top=10)
     mz = peaks.mz.astype(np.float64)
-    nominal = np.round(mz)
-    # Alkyl ions have the largest mass defects; ions of halogens, phosphorus and sulfur have the smallest.
-    impossible = (mz - nominal > 0.025 + 0.00115 * nominal) | (mz - nominal < -0.04 - 0.0008 * nominal)
-    weights = np.sqrt(peaks.intensity) * (mz < 300)
-    odd = impossible | _is_rounded(mz, 1)
-    enough = np.bincount(spectra[odd], minlength=peaks.size) >= 3
-    return enough & (3 * np.bincount(spectra, weights * odd, peaks.size) > np.bincount(spectra, weights, peaks.size))
+    defect = mz - mz.round()
+    # Alkyl ions have the largest mass defects, and ions of iodine the smallest. Doubly charged ions lie halfway.
+    impossible = ((defect > 0.025 + 0.00115 * mz) | (defect < -0.04 - 0.0008 * mz)) & (np.abs(defect) < 0.4)
+    odd = np.bincount(owners(peaks.offsets)[impossible | _is_rounded(mz, 1)], minlength=peaks.size)
+    # An ion trap's errors mostly stay among the possible masses, so a habit of the file counts for more.
+    if 2 * np.count_nonzero(odd) > peaks.size >= 10:
+        return odd > 0
+    return (odd >= 3) & (2 * odd > np.diff(peaks.offsets))
 
 
 def _is_rounded(mz: np.ndarray, decimals: int) -> np.ndarray:

@@ -1,13 +1,14 @@
 """Entropy similarity (Li et al. 2021), with peaks matched directly, by neutral loss, or both."""
 
 import math
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from atlas.jit import kernel
 from atlas.spectra.cleaning import PRECURSOR_MARGIN_DA
-from atlas.spectra.peaks import Peaks
+from atlas.spectra.peaks import Peaks, offsets_from_counts
 from atlas.spectra.tolerance import HIGH_RESOLUTION, Tolerance
 
 Mode = Literal["open", "neutral_loss", "hybrid"]
@@ -23,6 +24,15 @@ class Weighted(NamedTuple):
 
     peaks: Peaks
     precursor_mz: np.ndarray  # float64
+
+    def take(self, rows: np.ndarray) -> "Weighted":
+        return Weighted(self.peaks.take(rows), self.precursor_mz[rows])
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Weighted"]) -> "Weighted":
+        columns = [(mz, weights, np.diff(offsets), precursors) for (mz, weights, offsets), precursors in parts]
+        mz, weights, counts, precursors = map(np.concatenate, zip(*columns, strict=True))
+        return cls(Peaks(mz, weights, offsets_from_counts(counts)), precursors)
 
 
 def weigh(peaks: Peaks, precursor_mz: np.ndarray, *, square_rooted: bool = False) -> Weighted:

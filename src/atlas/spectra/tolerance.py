@@ -11,3 +11,4 @@ class Tolerance(NamedTuple):
 
 
 HIGH_RESOLUTION = Tolerance()
+LOW_RESOLUTION = Tolerance(da=0.5, ppm=0.0)

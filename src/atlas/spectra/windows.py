@@ -7,8 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from atlas.chem.adducts import Adduct, common_adducts, parse_adduct
-from atlas.spectra.peaks import gather_ranges, offsets_from_counts, owners
-from atlas.spectra.resolution import rounding_errors
+from atlas.spectra.peaks import Peaks, gather_ranges, offsets_from_counts, owners
+from atlas.spectra.resolution import is_low_resolution, rounding_errors
+from atlas.spectra.tolerance import LOW_RESOLUTION
 
 DEFAULT_PPM = 10.0
 _NARROWEST_AT_DA = 200.0  # instruments are no more exact, in daltons, below this mass
@@ -19,16 +20,21 @@ class Windows(NamedTuple):
 
     molecule_ids: pa.Array  # every molecule of the table, in its order, even one with no usable spectrum
     spectrum_molecules: np.ndarray  # for each row of the table
+    low_resolution: np.ndarray  # for each molecule, whether most of its spectra are
     molecule: np.ndarray  # for each window
     mass: np.ndarray  # its centre, a search mass
     half_width: np.ndarray
-    rounding: np.ndarray  # the part of the half width that is owed to rounded precursors
+    rounding: np.ndarray  # the part of the half width that is owed to rounded or low-resolution precursors
     ion_offsets: np.ndarray
     adducts: list[Adduct]
     ion_adduct: np.ndarray  # for each ion, a position in `adducts`
     ion_guessed: np.ndarray  # whether none of its spectra stated the adduct
     spectrum_offsets: np.ndarray
     spectrum_rows: np.ndarray  # rows of the table
+
+    @property
+    def molecule_offsets(self) -> np.ndarray:
+        return np.searchsorted(self.molecule, np.arange(len(self.molecule_ids) + 1))
 
     @property
     def lows(self) -> np.ndarray:
@@ -39,12 +45,13 @@ class Windows(NamedTuple):
         return self.mass + self.half_width
 
 
-def find_windows(spectra: pa.Table, ppm: float = DEFAULT_PPM) -> Windows:
+def find_windows(spectra: pa.Table, ppm: float | None = None) -> Windows:
     """The spectra of a molecule that agree on its mass share a window, centred on their median.
 
     Spectra that disagree get a window of their own, so one mislabelled adduct does not lose the answer. A spectrum
     with no adduct is read as each common one; where others state theirs, it can only join their windows. A
-    molecule's windows never overlap.
+    molecule's windows never overlap. They widen for rounded precursors and, unless `ppm` is given, for spectra of
+    low resolution.
     """
     encoded = spectra["molecule_id"].combine_chunks().dictionary_encode()
     spectrum_molecules = encoded.indices.to_numpy().astype(np.int64)
@@ -52,8 +59,14 @@ def find_windows(spectra: pa.Table, ppm: float = DEFAULT_PPM) -> Windows:
     precursors = spectra["precursor_mz"].to_numpy()
     charge, multimer, shift = np.array([(abs(a.charge), a.multimer, a.shift) for a in adducts]).reshape(-1, 3)[codes].T
     masses = (precursors[rows] * charge - shift) / multimer
-    rounding = rounding_errors(precursors)[rows] * charge / multimer
     molecules = spectrum_molecules[rows]
+    coarse = is_low_resolution(Peaks.from_arrow(spectra["mzs"], spectra["intensities"]))
+    low_resolution = 2 * np.bincount(spectrum_molecules, coarse) > np.bincount(spectrum_molecules)
+    rounding = rounding_errors(precursors)[rows]
+    if ppm is None:
+        ppm = DEFAULT_PPM
+        rounding[low_resolution[molecules]] = LOW_RESOLUTION.da
+    rounding *= charge / multimer
 
     order = np.lexsort((masses, molecules))
     reach = (_half_width(masses, ppm) + rounding)[order]
@@ -79,6 +92,7 @@ def find_windows(spectra: pa.Table, ppm: float = DEFAULT_PPM) -> Windows:
     return Windows(
         molecule_ids=encoded.dictionary,
         spectrum_molecules=spectrum_molecules,
+        low_resolution=low_resolution,
         molecule=molecules[placing],
         mass=centres,
         half_width=_half_width(centres, ppm) + rounding[placing],
