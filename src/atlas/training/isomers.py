@@ -19,7 +19,8 @@ from atlas.structures.standardise import RejectedStructure, standardise
 from atlas.training.cache import Arrays, cached, pack_text, signature, unpack_text
 from atlas.training.library import Library
 
-_MOST_PER_FORMULA = 96  # from each file, and from the library
+_MOST_PER_FORMULA = 96  # from each file
+_PLAIN_ARRAYS = ("words", "in_first_file", "rows", "offsets")
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Isomers:
 
     smiles: np.ndarray
     graphs: Graphs
+    words: np.ndarray  # fingerprints
     in_first_file: np.ndarray
     rows: np.ndarray  # for each library molecule its isomers, most alike first
     offsets: np.ndarray
@@ -40,7 +42,7 @@ def load_isomers(library: Library, files: Sequence[Path], cache: Path) -> Isomer
     name = f"isomers-{signature(files, library.smiles.tolist())}.safetensors"
     arrays = cached(cache / name, lambda: _prepare(library, files))
     graphs = Graphs(*(arrays[name] for name in Graphs._fields))
-    return Isomers(unpack_text(arrays["smiles"]), graphs, arrays["in_first_file"], arrays["rows"], arrays["offsets"])
+    return Isomers(unpack_text(arrays["smiles"]), graphs, *map(arrays.__getitem__, _PLAIN_ARRAYS))
 
 
 def _prepare(library: Library, files: Sequence[Path]) -> Arrays:
@@ -79,6 +81,7 @@ def _prepare(library: Library, files: Sequence[Path]) -> Arrays:
         lists.append(others[np.argsort(-similarity, kind="stable")].astype(np.int32))
     return {
         "smiles": pack_text(smiles),
+        "words": words,
         "in_first_file": np.isin(np.arange(len(smiles)), in_first_file),
         "rows": np.concatenate(lists),
         "offsets": offsets_from_counts(np.array([len(rows) for rows in lists])),

@@ -25,6 +25,7 @@ from atlas.training.matching import match_peaks
 _TOP_PEAKS = 64
 _PRECURSOR_TOLERANCE_DA = 0.06
 _LEAST_EXPLAINED = 0.1  # of square-root intensity
+_PLAIN_ARRAYS = ("masses", "molecules", "ion_types", "precursor_mz", "conditions", "survivors")
 _describe = lru_cache(maxsize=65536)(describe_conditions)
 
 
@@ -36,6 +37,7 @@ class Library:
     smiles: np.ndarray
     keys: np.ndarray
     formulas: np.ndarray
+    masses: np.ndarray  # search masses
     graphs: Graphs
     # per spectrum, ordered by molecule and ion type
     molecules: np.ndarray
@@ -75,7 +77,7 @@ def load_library(files: Sequence[Path], cache: Path) -> Library:
         adducts=labels[arrays["adducts"]],
         sources=labels[arrays["sources"]],
         dropped=pa.table({"file": labels[dropped_file], "row": dropped_row, "reason": labels[reason]}),
-        **{name: arrays[name] for name in ("molecules", "ion_types", "precursor_mz", "conditions", "survivors")},
+        **{name: arrays[name] for name in _PLAIN_ARRAYS},
     )
 
 
@@ -112,7 +114,7 @@ def _prepare(files: Sequence[Path]) -> Arrays:
     if not labels.structures:
         raise AtlasError(f"{files[0]} has no spectrum with a usable SMILES: training needs labelled spectra")
     peaks = Peaks(spectra.pop("mz"), spectra.pop("intensity"), offsets_from_counts(spectra.pop("counts")))
-    smiles, keys, formulas, _ = zip(*labels.structures, strict=True)
+    smiles, keys, formulas, masses = zip(*labels.structures, strict=True)
     graphs = Graphs.from_smiles(smiles)
 
     reasons = spectra.pop("reasons")
@@ -128,6 +130,7 @@ def _prepare(files: Sequence[Path]) -> Arrays:
         **{name: column[order] for name, column in spectra.items()},
         **graphs._asdict(),
         **peaks.take(order)._asdict(),
+        "masses": np.array(masses),
         "dropped": dropped,
     }
 
