@@ -10,6 +10,7 @@ from atlas.jit import kernel
 from atlas.spectra.peaks import Peaks
 
 FRAGMENT, NEUTRAL_FRAGMENT, LOSS, DIFFERENCE, PRECURSOR = range(5)
+TOP_PEAKS = 64
 BINS_PER_SIDE = 65536
 _LEAST_FOR_DIFFERENCE = 0.01  # of the base peak
 

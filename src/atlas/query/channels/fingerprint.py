@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from atlas.chem.adducts import parse_adduct
-from atlas.models.fingerprint_inputs import Spectra
+from atlas.models.fingerprint_inputs import TOP_PEAKS, Spectra
 from atlas.models.fingerprint_network import FingerprintNetwork
 from atlas.models.folder import FINGERPRINT_WEIGHTS
 from atlas.query.pools import Ions, Pools
@@ -70,7 +70,7 @@ def _network_inputs(ions: Ions) -> Spectra:
     for adduct in set(ions.adduct.tolist()):
         chosen = ions.adduct == adduct
         bare_ion_mz[chosen] = parse_adduct(parse_adduct(adduct).ion_type).mz(ions.neutral_mass[chosen])
-    return Spectra(clean_peaks(ions.peaks, bare_ion_mz, top=64), bare_ion_mz, ions.polarity)
+    return Spectra(clean_peaks(ions.peaks, bare_ion_mz, top=TOP_PEAKS), bare_ion_mz, ions.polarity)
 
 
 @lru_cache(maxsize=2)
