@@ -110,7 +110,7 @@ def test_paired_comparison():
 def test_seen_answers_and_groups_from_the_ranking():
     ranked = RANKED | {
         "seen": [True, True, False, False, True, True, True, True, True],
-        "library_score": [None, 0.7, None, 0.0, None, None, 0.5, None, None],
+        "library_member": [0.0, 1, 0, 1, 0, 0, 1, 0, 0],
         "adduct": ["+", "+", "+", "-", "-", "-", "-", "-", "+"],
     }
     result = evaluate_ranking(ranked, ANSWERS, by=["seen", "adduct"])

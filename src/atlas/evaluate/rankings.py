@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from atlas.errors import AtlasError
 from atlas.evaluate.matching import mark_answers
-from atlas.evaluate.metrics import Placings, place_answers
+from atlas.evaluate.outcomes import Outcomes
 from atlas.formats.submission import read_submission
 from atlas.formats.tables import MOLECULE_ID_NAMES, SMILES_NAMES, read_table, require_values
 from atlas.formats.tabular import is_path
@@ -35,8 +35,8 @@ class JudgedRanking:
     unanswered: int  # ranked queries that the answers do not list
 
     @cached_property
-    def placings(self) -> Placings:
-        return place_answers(self.scores, self.is_answer, self.offsets)
+    def outcomes(self) -> Outcomes:
+        return Outcomes.of(self.scores, self.is_answer, self.offsets, self.molecules)
 
     @cached_property
     def answer_rows(self) -> pa.Array:

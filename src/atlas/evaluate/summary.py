@@ -1,7 +1,6 @@
 """The figures that `atlas evaluate` reports."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,15 +9,13 @@ import pyarrow.compute as pc
 
 from atlas.errors import AtlasError
 from atlas.evaluate.matching import is_readable
-from atlas.evaluate.metrics import Placings, bootstrap_interval, paired_bootstrap, place_answers, place_by_chance
+from atlas.evaluate.metrics import paired_bootstrap
+from atlas.evaluate.outcomes import SMALL_POOL
 from atlas.evaluate.rankings import JudgedRanking, judge
 from atlas.evaluate.voting import vote
 from atlas.formats.columns import as_numbers, as_text, find_column
 from atlas.spectra.peaks import owners
 
-DEPTH = 20
-HEADLINE_RANKS = (1, 5, 10, 20)
-SMALL_POOL = 5
 NO_VALUE = "(none)"
 
 _MOST_NUMERIC_GROUPS = 12
@@ -38,68 +35,19 @@ def evaluate_ranking(
     `score_column` and `ascending` apply to `ranking`; `against` is a second ranking of the same queries.
     """
     judged = judge(ranking, answers, score_column=score_column, ascending=ascending)
-    outcomes = _Outcomes.of(judged.scores, judged.is_answer, judged.offsets, judged.molecules)
-    result = {"unit": judged.unit, **outcomes.figures(), "seen": _count_seen(judged)}
+    result = {"unit": judged.unit, **judged.outcomes.figures(), "seen": count_seen(judged)}
     if result["molecules"] < result["queries"]:
-        result["voting"] = _Outcomes.of(*vote(judged), np.arange(result["molecules"])).figures()
+        result["voting"] = vote(judged).figures()
     if by:
         result["by"] = {
-            column: {label: outcomes.take(queries).figures() for label, queries in _group(judged, column).items()}
+            column: {
+                label: judged.outcomes.take(queries).figures() for label, queries in _group(judged, column).items()
+            }
             for column in by
         }
     if against is not None:
         result["against"] = _compare(judged, judge(against, answers))
     return result | {"notes": _notes(judged, result)}
-
-
-@dataclass(frozen=True)
-class _Outcomes:
-    placings: Placings
-    chance: Placings
-    pool_sizes: np.ndarray
-    molecules: np.ndarray
-
-    @classmethod
-    def of(cls, scores: np.ndarray, is_answer: np.ndarray, offsets: np.ndarray, molecules: np.ndarray) -> "_Outcomes":
-        placings = place_answers(scores, is_answer, offsets)
-        return cls(placings, place_by_chance(is_answer, offsets), np.diff(offsets), molecules)
-
-    def take(self, queries: np.ndarray) -> "_Outcomes":
-        molecules = np.unique(self.molecules[queries], return_inverse=True)[1]
-        return _Outcomes(self.placings.take(queries), self.chance.take(queries), self.pool_sizes[queries], molecules)
-
-    def figures(self) -> dict[str, Any]:
-        intervals = {
-            f"{name}_interval": bootstrap_interval(values, groups=self.molecules)
-            for name, values in _headline_values(self.placings).items()
-        }
-        return {
-            "queries": len(self.molecules),
-            "molecules": int(self.molecules.max()) + 1,
-            **_rank_figures(self.placings),
-            **intervals,
-            "in_pool": float(np.mean(self.placings.correct > 0)),
-            "median_pool": float(np.median(self.pool_sizes)),
-            "empty_pools": int(np.sum(self.pool_sizes == 0)),
-            "small_pools": int(np.sum((self.pool_sizes > 0) & (self.pool_sizes < SMALL_POOL))),
-            "chance": _rank_figures(self.chance),
-        }
-
-
-def _headline_values(placings: Placings) -> dict[str, np.ndarray]:
-    hits = placings.hit_rates(DEPTH)
-    return {"mrr": placings.reciprocal_ranks()} | {f"rank_at_{k}": hits[:, k - 1] for k in HEADLINE_RANKS}
-
-
-def _rank_figures(placings: Placings) -> dict[str, Any]:
-    ranks = placings.expected_ranks()[placings.correct > 0]
-    return {
-        "mrr": float(placings.reciprocal_ranks().mean()),
-        "rank_at": {str(k): float(share) for k, share in enumerate(placings.hit_rates(DEPTH).mean(axis=0), 1)},
-        "mean_rank": float(ranks.mean()) if len(ranks) else None,
-        "rank_sd": float(ranks.std(ddof=1)) if len(ranks) > 1 else None,
-        "median_rank": float(np.median(ranks)) if len(ranks) else None,
-    }
 
 
 def _compare(first: JudgedRanking, second: JudgedRanking) -> dict[str, Any]:
@@ -108,25 +56,24 @@ def _compare(first: JudgedRanking, second: JudgedRanking) -> dict[str, Any]:
             f"The rankings cannot be paired: one has {len(first.answers)} queries, per {first.unit}, and the other "
             f"{len(second.answers)}, per {second.unit}. Rank the same queries in both, and list them in the answers."
         )
-    ours, theirs = _headline_values(first.placings), _headline_values(second.placings)
+    ours, theirs = first.outcomes.headline_values(), second.outcomes.headline_values()
     differences = {}
     for name in ours:
         mean, low, high = paired_bootstrap(ours[name], theirs[name], groups=first.molecules)
         differences[name] = {"mean": mean, "interval": (low, high)}
     gains = np.round(ours["mrr"] - theirs["mrr"], 9)
-    figures = _Outcomes.of(second.scores, second.is_answer, second.offsets, second.molecules).figures()
+    figures = second.outcomes.figures()
     return figures | {"difference": differences, "wins": int(np.sum(gains > 0)), "losses": int(np.sum(gains < 0))}
 
 
-def _count_seen(judged: JudgedRanking) -> dict[str, int | None]:
+def count_seen(judged: JudgedRanking) -> dict[str, int | None]:
     """Of the answers in their pools, those that trained the models and those that the library holds."""
-    counts: dict[str, int | None] = {"models": None, "library": None}
-    if "seen" in judged.candidates.column_names:
-        flags = pc.ascii_lower(as_text(judged.candidates["seen"].take(judged.answer_rows)))
-        counts["models"] = pc.is_in(flags, pa.array(["true", "1"])).to_pylist().count(True)
-    if "library_score" in judged.candidates.column_names:
-        scores = as_numbers(judged.candidates["library_score"].take(judged.answer_rows))
-        counts["library"] = int(np.sum(~np.isnan(scores)))
+    counts: dict[str, int | None] = {}
+    for holder, column in {"models": "seen", "library": "library_member"}.items():
+        counts[holder] = None
+        if column in judged.candidates.column_names:
+            flags = pc.ascii_lower(as_text(judged.candidates[column].take(judged.answer_rows)))
+            counts[holder] = sum(flag in ("true", "1", "1.0") for flag in flags.to_pylist())
     return counts
 
 

@@ -2,15 +2,15 @@
 
 import numpy as np
 
+from atlas.evaluate.outcomes import Outcomes
 from atlas.evaluate.rankings import JudgedRanking
 from atlas.spectra.peaks import offsets_from_counts, owners
 
 
-def vote(ranking: JudgedRanking) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The scores, answer marks and offsets of each molecule's pool.
+def vote(ranking: JudgedRanking) -> Outcomes:
+    """Each spectrum votes for its first candidate, and a tie for first shares the vote.
 
-    Each spectrum votes for its first candidate, and a tie for first shares the vote. Summed reciprocal ranks order
-    the candidates that have equal votes.
+    Summed reciprocal ranks order the candidates that have equal votes.
     """
     queries = owners(ranking.offsets)
     encoded = ranking.candidates["smiles"].combine_chunks().dictionary_encode()
@@ -31,4 +31,4 @@ def vote(ranking: JudgedRanking) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     # Rounding keeps the order of addition from breaking a tie.
     standing = np.unique(np.round([votes, reciprocal_ranks], 9), axis=1, return_inverse=True)[1].ravel()
     offsets = offsets_from_counts(np.bincount(pairs // kinds, minlength=ranking.molecules.max() + 1))
-    return standing.astype(float), np.bincount(pair_of, ranking.is_answer[rows]) > 0, offsets
+    return Outcomes.of(standing.astype(float), np.bincount(pair_of, ranking.is_answer[rows]) > 0, offsets)

@@ -6,8 +6,8 @@ from typing import Any
 from rich.console import RenderableType
 from rich.text import Text
 
+from atlas.evaluate.outcomes import HEADLINE_RANKS
 from atlas.evaluate.split_folder import LEFT_OUT, SplitManifest
-from atlas.evaluate.summary import HEADLINE_RANKS
 from atlas.report.terminal import plain_table
 
 _MEASURES = {"mrr": "MRR@25"} | {f"rank_at_{k}": f"Rank@{k}" for k in HEADLINE_RANKS}
