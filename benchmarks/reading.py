@@ -26,7 +26,8 @@ import pathlib, re, sys, time
 from atlas.formats.spectra import iter_spectra
 start = time.process_time()
 count = sum(map(len, iter_spectra(sys.argv[1])))
-print(count, time.process_time() - start, re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
+status = pathlib.Path("/proc/self/status").read_text()
+print(count, time.process_time() - start, re.search(r"VmHWM:\\s*(\\d+)", status)[1])
 """
 
 

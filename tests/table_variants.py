@@ -20,6 +20,7 @@ VARIANTS = {
     "blank rows": lambda rows: delimited([[], rows[0], [""] * len(rows[0]), *rows[1:], [], [" "]]),
     "title": lambda rows: "Compounds, with SMILES; May\nName,J. Doe\n\n" + delimited(rows, ";"),
     "separator hint": lambda rows: "sep=;\n" + delimited(rows, ";"),
+    "fenced": lambda rows: f"```csv\n{delimited(rows)}```\n",
     "all quoted": lambda rows: delimited(rows, quoting=csv.QUOTE_ALL),
     "padded cells": lambda rows: delimited([[f" {cell} " for cell in row] for row in rows]),
     "empty columns": lambda rows: delimited([["", *row, "", ""] for row in rows]),

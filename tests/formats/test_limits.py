@@ -34,6 +34,11 @@ def test_a_file_that_expands_out_of_all_proportion_is_refused(tmp_path):
             read_spectra(path)
 
 
+def test_such_a_file_is_refused_before_its_first_record(tmp_path):
+    with pytest.raises(AtlasError, match="expands to more than the limit"):
+        next(iter_structures(saved(tmp_path, "a.smi.gz", gzip.compress(b"C\n" * 1_000_000) * 200)))
+
+
 def test_too_many_peaks_cost_only_their_record(tmp_path):
     records = [GOOD.replace("1 1\n", "1 1\n" * count) for count in (limits.PEAKS_PER_SPECTRUM + 1, 80_000)]
     too_many, large = read_text(tmp_path, "a.mgf", "".join(records))

@@ -86,6 +86,11 @@ def test_other_layouts(tmp_path, name, text):
     assert peaks_of(row) == PEAKS
 
 
+@pytest.mark.parametrize("typed", ["1,195.0877", "1.195,0877", "1\u00a0195,0877", "1195,0877"])
+def test_a_precursor_with_thousands_separators(typed):
+    assert read_spectra({"precursor_mz": [typed], "peaks": ["1:1"]})["precursor_mz"].to_pylist() == [1195.0877]
+
+
 def test_sirius_compounds_own_their_spectra(tmp_path):
     text = ">compound a\n>parentmass 100\n>ionization [M+?]-\n>collision 10\n50 1\n>collision 20 eV\n60 1\n"
     rows = read_text(tmp_path, "a.ms", text + ">compound b\n>parentmass 200\n>ms1\n200 1\n")
@@ -137,7 +142,7 @@ def test_batches_are_bounded_and_rows_run_on(tmp_path):
         ("a.csv", "precursor_mz,mzs\n1,2", "no 'intensities' column"),
         ("a.csv", "", "is empty"),
         ("a.parquet", "PAR1", "cannot be read"),
-        ("a.raw", "\0\1", "not UTF-8"),
+        ("a.raw", "\0\1\0\0", "not UTF-8"),
         ("a.xlsx", "PK", "Save its sheet as CSV"),
     ],
 )

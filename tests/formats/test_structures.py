@@ -38,6 +38,7 @@ def test_tables_as_people_save_them(tmp_path, variant):
         ("a.smi", "CCO 1,2-x\nC#N\tb\n", ["1,2-x", "b"]),
         ("a.smi", "SMILES Name\nCCO a\nC#N b\n", [None, None]),
         ("a.txt", "CCO\nC#N", [None, None]),
+        ("a.txt", "My list\n1\tCCO\n2\tC#N", ["1", "2"]),
         ("a.txt", "m1 CCO\nm2 C#N", ["m1", "m2"]),
         ("a.csv", "CCO,a\nC#N,b\n", ["a", "b"]),
         ("a.csv", "smiles\nCCO\nC#N\nsmiles\n", [None, None]),

@@ -12,6 +12,13 @@ import pyarrow.compute as pc
 Columns = dict[str, pa.Array]
 
 NUMBER = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
+# The minus sign, and thousands separators where a decimal mark of the other kind shows what they are.
+_TYPESET_NUMBERS = (
+    (r"^\x{2212}", "-"),
+    (r"(\d)[\x{a0}\x{202f}'](\d{3})", r"\1\2"),
+    (r"^(-?\d{1,3})(?:,(\d{3}))?,(\d{3}\.\d+)$", r"\1\2\3"),
+    (r"^(-?\d{1,3})(?:\.(\d{3}))?\.(\d{3},\d+)$", r"\1\2\3"),
+)
 _PLACEHOLDERS = ("", "n/a", "na", "#n/a", "nan", "none", "null", "unknown", "-", "?")
 
 
@@ -51,12 +58,16 @@ def as_label(array: pa.Array) -> pa.Array:
 
 
 def as_numbers(array: pa.Array) -> np.ndarray:
-    """Floats, NaN where a value is no number. A comma is a decimal comma."""
+    """Floats, NaN where a value is no number. A lone comma is a decimal comma."""
     try:
         numbers = array.cast(pa.float64(), safe=False)
     except pa.ArrowInvalid:
         text = as_text(array)
-        text = null_where(text, pc.invert(pc.match_substring_regex(text, f"^{NUMBER}$")))
+        if not pc.all(is_number := pc.match_substring_regex(text, f"^{NUMBER}$")).as_py():
+            for pattern, plain in _TYPESET_NUMBERS:
+                text = pc.replace_substring_regex(text, pattern, plain)
+            is_number = pc.match_substring_regex(text, f"^{NUMBER}$")
+        text = pc.if_else(is_number, text, None)
         numbers = pc.replace_substring(text, ",", ".").cast(pa.float64())
     return numbers.to_numpy(zero_copy_only=False)
 

@@ -14,6 +14,7 @@ from atlas.formats.sources import Source, WrongContent
 
 SEPARATORS = (",", "\t", ";", "|")
 _LINES_ABOVE_HEADER = 100
+_HEADER_CHARACTERS = 200_000
 _LINES_IN_CELL = 200
 _BATCH_CHARACTERS = 8 * limits.MEGABYTE
 
@@ -26,8 +27,13 @@ class Layout(NamedTuple):
     skipped_lines: int  # not counting blank ones
 
 
+def _filled_lines(source: Source) -> Iterator[str]:
+    """Without the blank lines, and the fences around a table pasted from Markdown."""
+    return (line for line in source.lines() if line.strip() and not line.startswith("```"))
+
+
 def first_lines(source: Source) -> list[str]:
-    lines = list(islice(filter(str.strip, source.lines()), _LINES_ABOVE_HEADER))
+    lines = [line[:_HEADER_CHARACTERS] for line in islice(_filled_lines(source), _LINES_ABOVE_HEADER)]
     if not lines:
         raise WrongContent(f"{source} is empty.")
     return lines
@@ -81,7 +87,7 @@ def _split_loosely(line: str, separator: str) -> list[str]:
 def iter_delimited(source: Source, layout: Layout, names: Sequence[str], batch_rows: int) -> Iterator[pa.RecordBatch]:
     """The named columns as text. Missing cells are empty, and surplus ones stay in the last column."""
     width, positions = len(layout.names), [layout.names.index(name) for name in names]
-    lines = islice(filter(str.strip, source.lines()), layout.skipped_lines, None)
+    lines = islice(_filled_lines(source), layout.skipped_lines, None)
     rows: list[list[str]] = []
     characters = 0
 

@@ -27,6 +27,7 @@ _DECOMPRESSORS: dict[str, Any] = {
     **{suffix: partial(pa.CompressedInputStream, compression=codec) for suffix, codec in CODECS.items()},
 }
 _BLOCK_CHARACTERS = 2 * limits.MEGABYTE
+_PROBE_BYTES = limits.MEGABYTE // 2
 _DAMAGE = (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 
 
@@ -92,6 +93,14 @@ class Source:
                 copy.seek(0)
             yield stream if stream.seekable() else copy
 
+    def check_expansion(self) -> None:
+        """Refuse a file whose very start is out of all proportion, before any work is spent on its records."""
+        if self.archive or PurePath(self.name).suffix.lower() in _DECOMPRESSORS:
+            with self.open() as stream:
+                while isinstance(stream.raw, _Expansion) and stream.raw.consumed < _PROBE_BYTES:
+                    if not stream.read(limits.MEGABYTE):
+                        break
+
     def head(self) -> str:
         """The first lines, to tell the format by."""
         with self.open() as stream, _as_text(stream) as text:
@@ -102,13 +111,14 @@ class Source:
         with self.open() as stream, _as_text(stream) as text:
             while block := text.read(_BLOCK_CHARACTERS):
                 block += text.readline(limits.LINE_CHARACTERS)
-                if "\0" in block:
+                if "\0" in block and block.count("\0") > 1 + len(block) // 200:
                     raise WrongContent(f"{self} is not UTF-8 text. Save it as UTF-8, or check that it is undamaged.")
                 if len(block) - block.rfind("\n", 0, -1) > limits.LINE_CHARACTERS:
                     raise AtlasError(
                         f"{self} has a line longer than the limit of {limits.LINE_CHARACTERS:,} characters. "
                         "Check that it is what its extension says."
                     )
+                block = block.replace("\0", "\ufffd")  # C libraries would take it for the end of a value
                 yield block if block.endswith("\n") else block + "\n"
 
     def lines(self) -> Iterator[str]:
@@ -138,11 +148,13 @@ def find_sources(path: PathLike, suffixes: Collection[str]) -> list[Source]:
     elif format_suffix(path) in (".tar", ".tgz", ".7z", ".rar"):
         raise AtlasError(f"{path} is an archive other than zip. Unpack it and give the folder.")
     else:
-        return [Source(path, path.name)]
-    visible = [source for source in found if not any(part[0] == "." for part in PurePath(source.name).parts)]
+        found = [Source(path, path.name)]
+    visible = [source for source in found if not any(part[0] == "." for part in PurePath(source.name).parts)] or found
     chosen = [source for source in visible if source.suffix in suffixes or len(visible) == 1]
     if not chosen:
         raise AtlasError(f"{path} holds no file that ends in {', '.join(sorted(suffixes))}.")
+    for source in chosen:
+        source.check_expansion()
     return sorted(chosen, key=lambda source: source.name)
 
 
@@ -158,13 +170,17 @@ class _Expansion(io.RawIOBase):
         self._stream, self._stored, self._start, self._source = stream, stored, start, source
         self._size = 0
 
+    @property
+    def consumed(self) -> int:
+        return self._stored.tell() - self._start
+
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         count = self._stream.readinto(buffer)
         self._size += count
-        if self._size > limits.EXPANSION_ALLOWANCE + limits.EXPANSION_RATIO * (self._stored.tell() - self._start):
+        if self._size > limits.EXPANSION_ALLOWANCE + limits.EXPANSION_RATIO * self.consumed:
             raise AtlasError(
                 f"{self._source} expands to more than the limit of {limits.EXPANSION_RATIO} times its size. "
                 "If it is real data, decompress it first."

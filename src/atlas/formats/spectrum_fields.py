@@ -90,7 +90,7 @@ def to_spectra(columns: Columns, rows: np.ndarray, files: pa.Array, *, many_file
     mzs, intensities, problems = check_peaks(columns["mzs"], columns["intensities"], square_rooted, problems)
 
     stated_precursor = label("precursor_mz")
-    precursors = as_numbers(extract(stated_precursor, rf"^[(\[]?(?P<value>{NUMBER})(?:$|[\s,;/)\]])"))
+    precursors = as_numbers(extract(stated_precursor, r"^[(\[]?(?P<value>[^\s;/)\]]*\d),?(?:$|[\s;/)\]])"))
     has_precursor = (precursors > 0) & np.isfinite(precursors)
 
     names = label("name")

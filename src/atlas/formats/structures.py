@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -95,23 +96,24 @@ def _open(source: Source, known: Collection[str], *, find_header: bool) -> Tabul
 def _headerless_layout(lines: list[str], suffix: str) -> Layout | None:
     """A structure and perhaps an identifier and a name on each line, with the structure first or second."""
     comments = next((position for position, line in enumerate(lines) if not line.startswith("#")), 0)
-    best, most = None, 0
-    for separator in (*SEPARATORS, None):
+    best = Layout(None, ["smiles", "identifier"], comments) if suffix in _SMILES_SUFFIXES else None
+    most = 0
+    for separator, position in product((*SEPARATORS, None), (0, 1)):
         rows = list(split_rows(iter(lines[comments:]), separator))
-        for position, names in enumerate((["smiles", "identifier"], ["identifier", "smiles"])):
-            cells = [row[position].strip() if len(row) > position else "" for row in rows]
-            fits = [bool(cell.startswith("InChI=") or _LOOKS_LIKE_SMILES.fullmatch(cell)) for cell in cells]
-            # In a CSV file, a first row with no structure is a header that lacks the column.
-            if sum(fits) > most and (fits[0] or (suffix not in TABLE_SUFFIXES and 2 * sum(fits) >= len(fits))):
-                if cells[fits.index(True)].startswith("InChI="):
-                    if separator == ",":
-                        continue
-                    names[position] = "inchi"
-                best, most = (
-                    Layout(separator, [*names, "name"] if separator or position else names, comments),
-                    sum(fits),
-                )
-    return best or (Layout(None, ["smiles", "identifier"], comments) if suffix in _SMILES_SUFFIXES else None)
+        titles = next((number for number, row in enumerate(rows) if len(row) > position), len(rows))
+        cells = [row[position].strip() if len(row) > position else "" for row in rows[titles:]]
+        # An InChI has commas of its own.
+        fits = [
+            bool(_LOOKS_LIKE_SMILES.fullmatch(cell) or (separator != "," and cell[:6] == "InChI=")) for cell in cells
+        ]
+        # In a CSV file, a first row with no structure is a header that lacks the column.
+        if sum(fits) > most and (
+            (fits[0] and not titles) or (suffix not in TABLE_SUFFIXES and 2 * sum(fits) >= len(rows))
+        ):
+            names = ["identifier", "smiles", "name"] if position else ["smiles", "identifier", "name"]
+            # After the SMILES of a .smi line comes one label, which may have spaces.
+            best, most = Layout(separator, names if separator or position else names[:2], comments + titles), sum(fits)
+    return best
 
 
 def _roles(table: Tabular, smiles: str | None, identifier: str | None, name: str | None) -> dict[str, list[str]]:

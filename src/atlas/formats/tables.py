@@ -75,13 +75,13 @@ def number_column(column: pa.Array | pa.ChunkedArray, origin: str) -> pa.Array:
     text = as_label(column)
     numbers = as_numbers(text)
     wrong = np.isnan(numbers) & as_mask(text.is_valid())
-    if pc.any(pc.match_substring(text, ".")).as_py():  # beside decimal points, a comma may group thousands
-        wrong |= as_mask(pc.match_substring(text, ","))
+    if pc.any(pc.match_substring_regex(text, r"\.\d*$")).as_py():  # beside decimal points, a comma may group thousands
+        wrong |= as_mask(pc.match_substring_regex(text, r",\d*$"))
     if wrong.any():
         row = int(wrong.argmax())
         raise AtlasError(
             f"{origin}, data row {row + 1}: {text[row].as_py()[:60]!r} is not a plain number. "
-            "Write numbers with one kind of decimal mark, and no units or thousands separators."
+            "Write numbers with one kind of decimal mark and no units."
         )
     return pa.array(numbers, from_pandas=True)
 

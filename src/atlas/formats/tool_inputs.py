@@ -18,6 +18,7 @@ _LAYOUTS = {
     "fiora": (",", ("Name", "SMILES", "Precursor_type", "CE", "Instrument_type")),
     "smiles": (" ", ()),
 }
+_USUAL_IONS = {"ms-pred": ("[M+H]+",), "fiora": ("[M+H]+", "[M-H]-")}  # what their open weights predict
 TOOLS = tuple(_LAYOUTS)
 
 
@@ -26,6 +27,7 @@ def write_tool_input(
 ) -> int:
     """Write batches that have COLUMNS; returns how many structures. The tool's name for each is `s<structure_id>`."""
     separator, header = _LAYOUTS[tool]
+    ion_types = ion_types or _USUAL_IONS.get(tool, ())
     count = 0
     with atomic_output(path) as stream, io.TextIOWrapper(stream, "utf-8", newline="") as text:
         writer = csv.writer(text, delimiter=separator, lineterminator="\n")
