@@ -65,7 +65,8 @@ def load_stacker(store: Store, folder: Path | str | None = None) -> Stacker:
     return Stacker.load(own if own.exists() else BUNDLED / FUSION_WEIGHTS)
 
 
-def gather_evidence(store: Store, pools: Pools, channels: Sequence[str], stacker: Stacker) -> Evidence:
+def gather_evidence(store: Store, pools: Pools, channels: Sequence[str], stacker: Stacker | None = None) -> Evidence:
+    """With a stacker, `fragments` checks only the candidates that the other channels put first."""
     features: dict[str, np.ndarray] = {}
     for channel in channels:
         if channel != "fragments":
@@ -77,7 +78,7 @@ def gather_evidence(store: Store, pools: Pools, channels: Sequence[str], stacker
     if "fragments" not in channels:
         return evidence
     shortlisted = None
-    if set(channels) - {"fragments", "prior", "library"}:
+    if stacker and set(channels) - {"fragments", "prior", "library"}:
         score = stacker.fuse(with_stand_ins(evidence, stacker)).score
         shortlisted = ranks_within(score, evidence.molecules) <= SHORTLIST
     return replace(evidence, features=features | _module("fragments").features(store, pools, shortlisted))
