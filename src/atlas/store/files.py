@@ -1,6 +1,5 @@
 """Writing a file whole or not at all, and recording what was written."""
 
-import hashlib
 import os
 import uuid
 import zlib
@@ -8,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from atlas.formats.fold_pointers import sha256_of
 from atlas.store.manifest import FileRecord
 
 
@@ -17,16 +17,16 @@ def replacing(path: Path, scratch: Path) -> Iterator[Path]:
     temporary = scratch / f"{uuid.uuid4().hex}.partial"
     try:
         yield temporary
-        with temporary.open("r+b") as file:
-            os.fsync(file.fileno())
+        flush(temporary)
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
 
 
-def sha256_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def flush(path: Path) -> None:
+    """A network disk may report only now that it is full."""
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
 
 
 def parquet_footer(path: Path) -> bytes:

@@ -7,7 +7,7 @@ MANIFEST_COPY = "manifest.backup.json"
 CHECKSUMS = "checksums.sha256"
 CATALOGUE = "catalogue.duckdb"
 MODEL = "model"
-WORK = ".build"  # there only while a build or an add is unfinished
+WORK = ".atlas-build"  # there only while a build or an add is unfinished
 
 # These follow from the manifest, and an add replaces them. Every other file is written once.
 DERIVED = (CATALOGUE, CHECKSUMS, MANIFEST_COPY)

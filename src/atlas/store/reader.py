@@ -38,11 +38,11 @@ class ShardedTable:
         return [shard for name, part in self._parts.items() if not parts or name in parts for shard in part.shards]
 
     def read_shard(self, shard: Shard, columns: Sequence[str]) -> pa.Table:
-        return self._join([self._files[shard.path].read(columns)], columns)
+        return self._read_whole([shard], columns)
 
     def read_all(self, columns: Sequence[str], parts: Sequence[str] | None = None) -> pa.Table:
         """In order of id: part by part, each ascending in the sort column."""
-        return self._join([self._files[shard.path].read(columns) for shard in self.shards(parts)], columns)
+        return self._read_whole(self.shards(parts), columns)
 
     def read_windows(
         self, lows: np.ndarray, highs: np.ndarray, columns: Sequence[str], parts: Sequence[str] | None = None
@@ -72,6 +72,10 @@ class ShardedTable:
         if table.num_rows != len(distinct):
             raise AtlasError(f"{len(distinct) - table.num_rows} of the ids are not in this atlas.")
         return take(table, places)
+
+    def _read_whole(self, shards: list[Shard], columns: Sequence[str]) -> pa.Table:
+        wanted = list(dict.fromkeys([*columns, self.sorted_by]))
+        return self._join([self._files[shard.path].read(wanted) for shard in shards], columns)
 
     def _join(self, pieces: list[pa.Table], columns: Sequence[str]) -> pa.Table:
         if unknown := set(columns) - set(self.schema.names):
@@ -108,13 +112,13 @@ class Store:
     def __reduce__(self) -> tuple[type, tuple[Path, Manifest]]:
         return type(self), (self.root, self.manifest)
 
-    def find(self, texts: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
+    def find(self, texts: Iterable[str], *, identifiers: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Pairs of a position in `texts` and a `structure_id`, ordered by position, then by id.
 
-        A text finds a structure if it is its stored SMILES, or the identifier, the SMILES as the source wrote it, or
-        the InChIKey's first block of any row that was merged into it. Only an identifier can find several.
+        A text finds a structure if it is the SMILES (as written, or standardised) or the InChIKey's first block of any
+        row that was merged into it. With `identifiers`, the texts are those rows' identifiers, which may find several.
         """
-        wanted = schemas.text_keys(texts)
+        wanted = schemas.text_keys(texts, identifiers=identifiers)
         tables = [lookup.read_windows(wanted, wanted, ["structure_id"]) for lookup in self._lookups]
         keys, ids = (
             np.concatenate([np.empty(0, np.int64), *(numbers(table[name]) for table in tables)])

@@ -82,7 +82,8 @@ def spectrum_fields(predictors: Iterable[str], ion_types: list[str]) -> list[pa.
     return [pa.field(name, PEAK_VALUES) for name in names]
 
 
-def text_keys(texts: Iterable[str]) -> np.ndarray:
-    """The 64-bit hash of each text, as the lookup table holds identifiers, SMILES and InChIKey blocks."""
-    digests = b"".join([hashlib.blake2b(text.encode(), digest_size=8).digest() for text in texts])
+def text_keys(texts: Iterable[str], *, identifiers: bool = False) -> np.ndarray:
+    """The lookup table's key for each SMILES or InChIKey block, or for each identifier."""
+    prefix = "id:" if identifiers else ""
+    digests = b"".join([hashlib.blake2b((prefix + text).encode(), digest_size=8).digest() for text in texts])
     return np.frombuffer(digests, "<i8")

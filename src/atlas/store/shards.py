@@ -40,9 +40,15 @@ def write_parquet(
         write_page_checksum=True,
         store_schema=False,
     ) as writer:
+        # Row groups do not follow how the rows arrive, so that the same rows always give the same bytes.
+        pending = schema.empty_table()
         for table in tables:
-            if table.num_rows:
-                writer.write_table(table.select(schema.names).cast(schema), row_group_size=group_rows)
+            pending = pa.concat_tables([pending, table.select(schema.names).cast(schema)])
+            while len(pending) >= group_rows:
+                writer.write_table(pending.slice(0, group_rows).combine_chunks())
+                pending = pending.slice(group_rows)
+        if len(pending):
+            writer.write_table(pending.combine_chunks())
 
 
 class SortedFile:
@@ -68,6 +74,7 @@ class SortedFile:
         return np.array([bound.min_raw for bound in bounds]), np.array([bound.max_raw for bound in bounds]), offsets
 
     def read(self, columns: Sequence[str] | None = None, groups: Sequence[int] | None = None) -> pa.Table:
+        """Columns that the file lacks are left out."""
         metadata = self.metadata
         groups = range(metadata.num_row_groups) if groups is None else groups
         try:
@@ -90,6 +97,7 @@ class SortedFile:
         return take(table, covered(np.searchsorted(values, lows), np.searchsorted(values, highs, "right")))
 
     def read_rows(self, rows: np.ndarray, columns: Sequence[str]) -> pa.Table:
+        columns = list(dict.fromkeys([*columns, self.sorted_by]))  # the others may all be absent from this tier
         offsets = self._groups[2]
         groups = np.unique(np.searchsorted(offsets, rows, "right") - 1)
         rows_read = gather_ranges(offsets[groups], offsets[groups + 1])[0]

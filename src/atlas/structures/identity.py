@@ -1,11 +1,17 @@
 """When two structures are the same compound."""
 
+from collections.abc import Sequence
 from functools import cache
 
 from rdkit import Chem
+from rdkit.Chem import rdMolDescriptors
 from rdkit.Chem.MolStandardize import rdMolStandardize
 
 from atlas.structures.standardise import RejectedStructure, inchikey14
+
+_QUICK_TAUTOMERS = 16
+_MOST_ATOMS_FOR_FULL_KEY = 32
+_CARBONYL = Chem.MolFromSmarts("[#6]=O")
 
 
 def metric_key(smiles: str) -> str | None:
@@ -24,5 +30,51 @@ def metric_key(smiles: str) -> str | None:
 
 
 @cache
-def _enumerator() -> rdMolStandardize.TautomerEnumerator:
-    return rdMolStandardize.TautomerEnumerator()
+def _enumerator(most_tautomers: int | None = None) -> rdMolStandardize.TautomerEnumerator:
+    enumerator = rdMolStandardize.TautomerEnumerator()
+    if most_tautomers:
+        enumerator.SetMaxTautomers(most_tautomers)
+        enumerator.SetReassignStereo(False)
+    return enumerator
+
+
+def match_tautomers(smiles: Sequence[str]) -> list[int]:
+    """For standardised SMILES with one tautomer hash: the position of the best drawing of each one's compound.
+
+    Most structures have few tautomers, which gives their keys at once. The others are one compound if their first few
+    tautomers meet, and only small ones that this leaves in doubt pay for the whole enumeration.
+    """
+    mols = [Chem.MolFromSmiles(text) for text in smiles]
+    quick = _enumerator(_QUICK_TAUTOMERS)
+    found = [quick.Enumerate(mol) for mol in mols]
+    complete = [result.status == rdMolStandardize.TautomerEnumeratorStatus.Completed for result in found]
+    marks = [
+        {inchikey14(quick.PickCanonical(result))} if whole else set(result.smiles)
+        for result, whole in zip(found, complete, strict=True)
+    ]
+    compounds = _sharing_a_mark(marks)
+    if len(compounds) > 1 and mols[0].GetNumAtoms() <= _MOST_ATOMS_FOR_FULL_KEY:
+        for first in map(min, compounds):
+            if not complete[first]:
+                marks[first].add(metric_key(smiles[first]) or smiles[first])
+        compounds = _sharing_a_mark(marks)
+    best = {}
+    for members in compounds:
+        best |= dict.fromkeys(members, max(sorted(members), key=lambda member: _plausibility(mols[member])))
+    return [best[position] for position in range(len(smiles))]
+
+
+def _sharing_a_mark(marks: list[set[str]]) -> list[set[int]]:
+    groups: list[tuple[set[int], set[str]]] = []
+    for position, own in enumerate(marks):
+        members, held = {position}, set(own)
+        for group in [group for group in groups if group[1] & own]:
+            groups.remove(group)
+            members |= group[0]
+            held |= group[1]
+        groups.append((members, held))
+    return [members for members, _ in groups]
+
+
+def _plausibility(mol: Chem.Mol) -> tuple[int, int]:
+    return rdMolDescriptors.CalcNumAromaticCarbocycles(mol), len(mol.GetSubstructMatches(_CARBONYL))

@@ -1,6 +1,7 @@
 """From a SMILES as a source wrote it to the one structure that the atlas stores."""
 
 import re
+from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -66,8 +67,15 @@ class Structure(NamedTuple):
         return self.mass - self.charge * PROTON_MASS
 
 
-def standardise(smiles: str) -> Structure:
-    """The organic parent, without stereo, with neutral acids and bases, in its amide and keto form."""
+# Given a formula and a search mass, the reason to leave a structure out, if there is one.
+Screen = Callable[[str, float], str | None]
+
+
+def standardise(smiles: str, screen: Screen | None = None) -> Structure:
+    """The organic parent, without stereo, with neutral acids and bases, in its amide and keto form.
+
+    What `screen` turns away costs a third of the time.
+    """
     mol = _parse(smiles)
     try:
         if "." in smiles or _SALT_METAL.search(smiles):
@@ -76,14 +84,16 @@ def standardise(smiles: str) -> Structure:
         if _CHARGE.search(smiles):
             neutralise(mol)
             formula, mass = _checked_formula(mol)
+        charge = Chem.GetFormalCharge(mol)
+        mass -= charge * ELECTRON_MASS
+        if screen and (reason := screen(formula, mass - charge * PROTON_MASS)):
+            raise RejectedStructure(reason)
         mol = settle_hydrogens(mol)
     except Chem.MolSanitizeException as error:
         raise RejectedStructure("impossible valence or charge") from error
     canonical = Chem.MolToSmiles(mol)
     if _ISOTOPE.search(canonical):
         raise RejectedStructure("isotope label")
-    charge = Chem.GetFormalCharge(mol)
-    mass -= charge * ELECTRON_MASS
     return Structure(canonical, inchikey14(mol), formula, mass, charge, mol.GetNumHeavyAtoms(), mol)
 
 
