@@ -19,6 +19,7 @@ from contextlib import suppress
 from typing import Any, Literal, TypeVar
 
 from atlas.errors import AtlasError
+from atlas.imports import block_pandas
 
 Result = TypeVar("Result")
 Role = Literal["chemistry", "faiss"]  # RDKit and torch, or FAISS
@@ -146,7 +147,7 @@ if hasattr(os, "register_at_fork"):
 def serve() -> None:
     """The helper's side. The watchdog is a C thread, so it also ends a call that never lets go of the GIL."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]  # or pyarrow would import it
+    block_pandas()
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     silence = os.open(os.devnull, os.O_WRONLY)
