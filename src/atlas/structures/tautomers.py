@@ -10,8 +10,7 @@ from rdkit import Chem
 
 from atlas.chem.elements import ELEMENTS
 from atlas.jit import kernel
-from atlas.structures.graphs import BEGIN, CHARGE, ELEMENT, END, HYDROGENS
-from atlas.structures.graphs import _read as read_graph
+from atlas.structures.graphs import BEGIN, CHARGE, ELEMENT, END, HYDROGENS, read_graph
 
 _CARBON = ELEMENTS.index("C")
 # Zero for the elements that no path runs through.
