@@ -35,14 +35,14 @@ def by_formula(store: Store, text: str, columns: Sequence[str], tiers: Sequence[
 def by_keys(store: Store, keys: Sequence[str], columns: Sequence[str]) -> pa.Table:
     """Each key in the column `query`, with every structure that it finds, or with one row of nulls."""
     texts = [key.strip() for key in keys]
-    positions, ids = store.find(texts)
+    positions, ids = store.find(texts, identifiers=True)
     missing = np.setdiff1d(np.arange(len(texts)), positions)
-    blocks = [match[1].upper() if (match := _INCHIKEY.fullmatch(texts[place])) else "" for place in missing]
-    more = np.where([bool(block) for block in blocks], first_ids(store, blocks), -1).astype(np.int64)
-    if drawn := [place for place, block in enumerate(blocks) if not block and _may_be_smiles(texts[missing[place]])]:
+    others = [match[1].upper() if (match := _INCHIKEY.fullmatch(texts[place])) else texts[place] for place in missing]
+    more = first_ids(store, others)
+    if drawn := [place for place in np.flatnonzero(more < 0) if _may_be_smiles(others[place])]:
         from atlas.query.new_structures import identify
 
-        more[drawn] = identify(store, [texts[place] for place in missing[drawn]]).ids
+        more[drawn] = identify(store, [others[place] for place in drawn]).ids
     positions, ids = np.concatenate([positions, missing]), np.concatenate([ids, more])
     order = np.argsort(positions, kind="stable")
     return describe(store.structures, ids[order], columns).add_column(

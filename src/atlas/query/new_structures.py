@@ -1,4 +1,4 @@
-"""SMILES that an atlas does not hold as written. Importing this loads RDKit, and predicting loads torch."""
+"""SMILES that an atlas does not hold as written. Importing this loads RDKit."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from atlas.store.reader import Store
 from atlas.store.rows import describe_structures
 from atlas.store.schemas import OWN_PREDICTOR, spectrum_columns
 from atlas.structures.identity import match_tautomers
+from atlas.workers import Workers
 
 
 class Identified(NamedTuple):
@@ -47,13 +48,20 @@ def predict_rows(store: Store, new: pa.Table, columns: Sequence[str]) -> pa.Tabl
     known = dict(zip(new.column_names, new.columns, strict=True))
     known["seen"] = seen_column(new["inchikey14"], store.model_folder)
     if any(spectrum_columns(OWN_PREDICTOR, ion_type)[0] in columns for ion_type in store.manifest.ion_types):
-        spectra = predict_columns(new["smiles"].to_pylist(), store.model_folder, store.manifest)
+        spectra = _predict(store, new["smiles"].to_pylist())
         known |= dict(zip(spectra.column_names, spectra.columns, strict=True))
     return pa.table([known.get(field.name, pa.nulls(len(new), field.type)) for field in schema], schema=schema)
 
 
+def _predict(store: Store, smiles: list[str]) -> pa.Table:
+    """In another process, which keeps torch apart from FAISS. A molecule that crashes it has no spectra."""
+    batches = list(Workers().map_molecules(predict_columns, smiles, store.model_folder, store.manifest))
+    positions = pa.array([position for batch, _ in batches for position in batch], pa.int64())
+    return pa.concat_tables(table for _, table in batches).take(pc.index_in(np.arange(len(smiles)), positions))
+
+
 def _merge_tautomers(store: Store, distinct: pa.Table, ids: np.ndarray) -> np.ndarray:
-    """Fill in the ids of stored tautomers. For the other structures, give the row of the drawing that stands for each."""
+    """Fill in the ids of stored tautomers. Give for the others the row of the drawing that stands for each."""
     unknown = np.flatnonzero(ids < 0)
     lacking = distinct.take(unknown)
     masses = lacking["search_mass"].to_numpy()

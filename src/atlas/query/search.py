@@ -89,6 +89,8 @@ def _target(store: Store, options: SearchOptions) -> tuple[str | None, list[str]
         if not manifest.libraries:
             raise AtlasError(f"{store.root} has no measured spectra. Add some with `atlas add --library`.")
         return None, [library.name for library in manifest.libraries]
+    if not manifest.predictors:
+        raise AtlasError(f"{store.root} has no predicted spectra. Search its measured ones with --against library.")
     predictor = options.against
     if predictor == "predicted":
         predictor = OWN_PREDICTOR if OWN_PREDICTOR in manifest.predictors else manifest.predictors[0]

@@ -1,65 +1,64 @@
-"""Spectra as short codes, from which table look-ups estimate entropy similarity."""
+"""Spectra as short codes, from which table look-ups estimate entropy similarity.
+
+A peak sets one mark for each step of weight that it exceeds. Its m/z bin and the step are hashed to one of `GROUPS`
+4-bit symbols, and to the value that this symbol takes. Strong peaks set many marks, so a clash hides or feigns
+little of any of them. A query's table holds what each mark would add to its similarity.
+
+Stored indexes depend on every constant here.
+"""
 
 import numpy as np
 
-from atlas.jit import kernel
-from atlas.spectra.similarity import Weighted
+from atlas.spectra.peaks import owners
+from atlas.spectra.similarity import PASSES, Mode, Weighted, shared_entropy
+from atlas.spectra.tolerance import Tolerance
 
-GROUPS = 128
-SLOTS = 5
-LEVELS = np.array([0.008, 0.035, 0.15], np.float32)
-_BIN_DA = 0.02
+GROUPS = 256  # for fragments, and as many again for neutral losses
+SYMBOLS = 16  # 0 is for no mark
+BIN_DA = 0.03
+
+_STEPS = np.array([0.002, 0.02, 0.04, 0.06, 0.09, 0.12, 0.16, 0.2, 0.25, 0.32, 0.4, 0.5, 0.7])
+_TYPICAL_WEIGHTS = ((np.sqrt(_STEPS) + np.sqrt([*_STEPS[1:], 1])) / 2) ** 2
 
 
 def encode(spectra: Weighted) -> np.ndarray:
-    codes = np.zeros((spectra.peaks.size, 2 * GROUPS), np.uint8)
-    _encode(*spectra.peaks, spectra.precursor_mz, np.zeros(2 * GROUPS, np.float32), codes)
-    return codes[:, ::2] | codes[:, 1::2] << 4
+    """`GROUPS` bytes for each spectrum: two symbols a byte, the fragments' first."""
+    weights, rows = spectra.peaks.intensity, owners(spectra.peaks.offsets)
+    order = np.argsort(weights, kind="stable")  # later marks overwrite earlier ones
+    symbols = np.zeros((spectra.peaks.size, 2, GROUPS), np.uint8)
+    for half in range(2):
+        bins = np.floor(_positions(spectra, rows, half) / BIN_DA)
+        for step, start in enumerate(np.searchsorted(weights[order], _STEPS)):
+            peaks = order[start:]
+            groups, values = _marks(bins[peaks], step)
+            symbols[rows[peaks], half, groups] = values
+    symbols = symbols.reshape(-1, 2 * GROUPS)
+    return symbols[:, ::2] | symbols[:, 1::2] << 4
 
 
-@kernel
-def _encode(
-    mz: np.ndarray,
-    weights: np.ndarray,
-    offsets: np.ndarray,
-    precursors: np.ndarray,
-    held: np.ndarray,
-    codes: np.ndarray,
-) -> None:
-    for spectrum in range(len(precursors)):
-        held[:] = 0
-        for peak in range(offsets[spectrum], offsets[spectrum + 1]):
-            level = (weights[peak] > 0.017) + (weights[peak] > 0.07)
-            for half in range(2):
-                position = precursors[spectrum] - mz[peak] if half else mz[peak]
-                place = (int(position / _BIN_DA) * 2654435761 >> 12) % (GROUPS * SLOTS)
-                group = half * GROUPS + place // SLOTS
-                if weights[peak] > held[group]:
-                    held[group] = weights[peak]
-                    codes[spectrum, group] = 1 + place % SLOTS * 3 + level
-
-
-WIDEST_TOLERANCE_DA = 0.05
-
-
-def lookup_tables(queries: Weighted, tolerance, mode) -> np.ndarray:
-    from atlas.spectra.similarity import PASSES
-
-    first, last = PASSES[mode]
-    tables = np.zeros((queries.peaks.size, last - first, GROUPS * 16), np.float32)
-    _fill(*queries.peaks, queries.precursor_mz, float(tolerance.da), first, tables)
+def lookup_tables(queries: Weighted, tolerance: Tolerance, mode: Mode) -> np.ndarray:
+    """For each query, a gain for each value of each symbol that the mode reads. `tolerance` must not exceed a bin."""
+    rows, halves = owners(queries.peaks.offsets), range(*PASSES[mode])
+    gains = np.diff(shared_entropy(queries.peaks.intensity[:, None], _TYPICAL_WEIGHTS), prepend=0)
+    reach = np.maximum(tolerance.da, queries.peaks.mz * tolerance.ppm * 1e-6)[:, None] / BIN_DA
+    tables = np.zeros((queries.peaks.size, len(halves), GROUPS, SYMBOLS), np.float32)
+    for place, half in enumerate(halves):
+        positions = _positions(queries, rows, half)[:, None] / BIN_DA
+        bins = np.floor(positions) + np.arange(-1, 2)
+        distances = np.abs(bins + 0.5 - positions) - 0.5
+        peaks, sides = np.nonzero(distances <= reach)
+        # Few true matches are off by nearly the whole tolerance.
+        chances = np.where(distances <= 0.4 * reach, 1, 0.3)[peaks, sides, None]
+        groups, values = _marks(bins[peaks, sides, None], np.arange(len(_STEPS)))
+        np.add.at(tables, (rows[peaks, None], place, groups, values), (chances * gains[peaks]).astype(np.float32))
     return tables.reshape(len(tables), -1)
 
 
-@kernel
-def _fill(mz, weights, offsets, precursors, reach, first, tables):
-    for query in range(len(precursors)):
-        for peak in range(offsets[query], offsets[query + 1]):
-            for half in range(tables.shape[1]):
-                position = precursors[query] - mz[peak] if half + first else mz[peak]
-                for cell in range(int((position - reach) / _BIN_DA), int((position + reach) / _BIN_DA) + 1):
-                    place = (cell * 2654435761 >> 12) % (GROUPS * SLOTS)
-                    for level in range(3):
-                        tables[query, half, place // SLOTS * 16 + 1 + place % SLOTS * 3 + level] += (
-                            weights[peak] * LEVELS[level]
-                        ) ** 0.5
+def _positions(spectra: Weighted, rows: np.ndarray, half: int) -> np.ndarray:
+    return spectra.precursor_mz[rows] - spectra.peaks.mz if half else spectra.peaks.mz.astype(np.float64)
+
+
+def _marks(bins: np.ndarray, steps: np.ndarray | int) -> tuple[np.ndarray, np.ndarray]:
+    mixed = (bins.astype(np.int64) * 16 + steps + 1).view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = ((mixed ^ mixed >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9) >> np.uint64(33)).view(np.int64)
+    return mixed % GROUPS, 1 + mixed // GROUPS % (SYMBOLS - 1)

@@ -25,6 +25,10 @@ class Weighted(NamedTuple):
     peaks: Peaks
     precursor_mz: np.ndarray  # float64
 
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        return *self.peaks, self.precursor_mz
+
     def take(self, rows: np.ndarray) -> "Weighted":
         return Weighted(self.peaks.take(rows), self.precursor_mz[rows])
 
@@ -57,21 +61,25 @@ def entropy_similarity(
     A peak is used once at most. In hybrid mode, direct matches go first.
     """
     scores = np.empty(len(rows), np.float32)
-    _score(
-        *queries.peaks,
-        queries.precursor_mz,
-        *references.peaks,
-        references.precursor_mz,
-        rows,
-        row_offsets,
-        float(tolerance.da),
-        tolerance.ppm * 1e-6,
-        *PASSES[mode],
-        np.full(_CELLS, -1, np.int32),
-        np.full(len(queries.peaks.mz), -1, np.int64),
-        scores,
+    score_pairs(
+        queries.arrays, references.arrays, rows, row_offsets, matching_of(tolerance, mode), work_space(queries), scores
     )
     return scores
+
+
+def shared_entropy(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """What two matched peaks of these weights add to the similarity, for making tables."""
+    both = ours + theirs
+    return (ours * np.log2(both / ours) + theirs * np.log2(both / theirs)) / 2
+
+
+def matching_of(tolerance: Tolerance, mode: Mode) -> tuple[float, float, int, int]:
+    return float(tolerance.da), tolerance.ppm * 1e-6, *PASSES[mode]
+
+
+def work_space(queries: Weighted) -> tuple[np.ndarray, np.ndarray]:
+    """For `score_pairs`, which can use it again for the same or later queries."""
+    return np.full(_CELLS, -1, np.int32), np.empty(len(queries.peaks.mz), np.int64)
 
 
 @kernel
@@ -105,29 +113,26 @@ def _weigh(mz: np.ndarray, weights: np.ndarray, offsets: np.ndarray, precursor_m
 
 
 @kernel
-def _score(
-    query_mz: np.ndarray,
-    query_weights: np.ndarray,
-    query_offsets: np.ndarray,
-    query_precursors: np.ndarray,
-    mz: np.ndarray,
-    weights: np.ndarray,
-    offsets: np.ndarray,
-    precursors: np.ndarray,
+def score_pairs(
+    queries: tuple,
+    references: tuple,
     rows: np.ndarray,
     row_offsets: np.ndarray,
-    absolute: float,
-    relative: float,
-    first_pass: int,
-    last_pass: int,
-    cells: np.ndarray,
-    used_by: np.ndarray,
+    rules: tuple,
+    space: tuple,
     scores: np.ndarray,
 ) -> None:
-    """`cells` holds, for each sliver of m/z, the first query peak that reaches it, so most misses cost one look."""
+    """`entropy_similarity` for other kernels to call."""
+    query_mz, query_weights, query_offsets, query_precursors = queries
+    mz, weights, offsets, precursors = references
+    absolute, relative, first_pass, last_pass = rules
+    # For each sliver of m/z, the first query peak that reaches it, so that most misses cost one look; and for each
+    # query peak, the pair and the reference peak that last took it.
+    cells, used_by = space
     for query in range(len(query_precursors)):
         first, last = query_offsets[query], query_offsets[query + 1]
         for peak in range(last - 1, first - 1, -1):
+            used_by[peak] = -1
             reach = absolute + relative * query_mz[peak]
             low, high = (query_mz[peak] - reach) * _CELLS_PER_DA, (query_mz[peak] + reach) * _CELLS_PER_DA
             for cell in range(int(low), int(high) + 1):

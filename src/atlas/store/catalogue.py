@@ -14,7 +14,19 @@ from atlas.store.manifest import Manifest
 
 _OFFLINE = {"autoinstall_known_extensions": "false"}
 # A view cannot ask where its database lies, but DuckDB's default temporary folder is named after the open file.
-_FOLDER_OF_CATALOGUE = "coalesce(getvariable('atlas')::VARCHAR || '/', regexp_replace(current_setting('temp_directory'), '[^/\\\\]*$', ''))"
+_FOLDER_OF_CATALOGUE = r"""coalesce(
+    getvariable('atlas')::VARCHAR || '/', regexp_replace(current_setting('temp_directory'), '[^/\\]*$', '')
+)"""
+_SPECTRA = pa.schema(
+    [
+        *(
+            schemas.STRUCTURES.field(name)
+            for name in ("structure_id", "tier", "name", "smiles", "inchikey14", "formula")
+        ),
+        *(("predictor", pa.string()), ("ion_type", pa.string()), ("precursor_mz", pa.float64())),
+        *(("mz", schemas.PEAK_VALUES), ("intensity", schemas.PEAK_VALUES)),
+    ]
+)
 _MACROS = (
     "within_ppm(value, target, ppm) AS value BETWEEN target - target * ppm / 1e6 AND target + target * ppm / 1e6",
     "mass_window(target, ppm) AS TABLE SELECT * FROM structures WHERE within_ppm(search_mass, target::DOUBLE, ppm)",
@@ -68,13 +80,12 @@ def _views(manifest: Manifest) -> Iterator[tuple[str, str]]:
         for predictor in tier.predictors:
             for ion_type in manifest.ion_types:
                 mz, intensity = schemas.spectrum_columns(predictor, ion_type)
-                spectra.append(
-                    f"SELECT structure_id, tier, name, smiles, inchikey14, formula, {_text(predictor)} AS predictor, "
-                    f"{_text(ion_type)} AS ion_type, search_mass + {parse_adduct(ion_type).shift!r}::DOUBLE AS precursor_mz, "
-                    f"{mz} AS mz, {intensity} AS intensity FROM {shards} WHERE {mz} IS NOT NULL"
-                )
-    yield "structures", _union(structures)
-    yield "spectra", _union(spectra)
+                precursor = f"search_mass + {parse_adduct(ion_type).shift!r}::DOUBLE"
+                values = [*_SPECTRA.names[:-5], _text(predictor), _text(ion_type), precursor, mz, intensity]
+                named = (f"{value} AS {_name(name)}" for value, name in zip(values, _SPECTRA.names, strict=True))
+                spectra.append(f"SELECT {', '.join(named)} FROM {shards} WHERE {mz} IS NOT NULL")
+    yield "structures", _union(structures) or _no_rows(schemas.STRUCTURES)
+    yield "spectra", _union(spectra) or _no_rows(_SPECTRA)
     yield (
         "peaks",
         "SELECT structure_id, predictor, ion_type, mz, precursor_mz - mz AS loss, intensity FROM "
@@ -82,7 +93,8 @@ def _views(manifest: Manifest) -> Iterator[tuple[str, str]]:
     )
     measured = [shard.path for library in manifest.libraries for shard in library.shards]
     yield "library", f"SELECT * FROM {_scan(measured)}" if measured else _no_rows(schemas.LIBRARY)
-    yield "shared", _union(f"SELECT * FROM {_scan([layout.shared_file(tier.folder)])}" for tier in manifest.tiers)
+    shared = (f"SELECT * FROM {_scan([layout.shared_file(tier.folder)])}" for tier in manifest.tiers)
+    yield "shared", _union(shared) or _no_rows(schemas.DESCRIPTION)
     yield (
         "rejected",
         _union(
