@@ -28,7 +28,9 @@ def parameter(name, value="", unit=""):
     return f'<cvParam cvRef="MS" accession="MS:{zlib.crc32(name.encode())}" name="{name}" value="{value}"{units}/>'
 
 
-def mzml_scan(number, precursor, mzs, intensities, *, minutes=1.0, positive=True, level=2, extra="", user=None):
+def mzml_scan(
+    number, precursor, mzs, intensities, *, minutes=1.0, positive=True, level=2, energy=30, extra="", user=None
+):
     arrays = ""
     for name, values in (("m/z array", mzs), ("intensity array", intensities)):
         data = base64.b64encode(zlib.compress(np.asarray(values, "<f8").tobytes())).decode()
@@ -40,7 +42,7 @@ def mzml_scan(number, precursor, mzs, intensities, *, minutes=1.0, positive=True
 <scanList count="1"><scan>{parameter("scan start time", minutes, "minute")}</scan></scanList>
 <precursorList count="1"><precursor>
 <selectedIonList count="1"><selectedIon>{parameter("selected ion m/z", precursor)}</selectedIon></selectedIonList>
-<activation>{parameter("collision energy", 30, "electronvolt")}</activation></precursor></precursorList>
+<activation>{parameter("collision energy", energy, "electronvolt")}</activation></precursor></precursorList>
 <binaryDataArrayList count="2">{arrays}</binaryDataArrayList></spectrum>
 """
 

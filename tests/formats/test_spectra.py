@@ -107,7 +107,7 @@ def test_compressed_files_whole_and_cut_short(tmp_path, suffix, module):
         read_text(tmp_path, f"a.mgf.{suffix}", packed[:-20])
 
 
-def test_folders_archives_and_lists_keep_each_runs_features_apart(tmp_path):
+def test_folders_archives_and_lists_keep_each_runs_features_apart(tmp_path, caplog):
     files = {
         "a.mgf": mgf("FEATURE_ID=1", "FEATURE_ID=1", "MOLECULE_ID=x"),
         "b.mgf": mgf("FEATURE_ID=1", "MOLECULE_ID=x"),
@@ -119,6 +119,7 @@ def test_folders_archives_and_lists_keep_each_runs_features_apart(tmp_path):
             archive.write(saved(folder, name, text), name)
     for source in (folder, tmp_path / "runs.zip", [folder / name for name in files]):
         assert read_spectra(source)["molecule_id"].to_pylist() == ["a.mgf:1", "a.mgf:1", "x", "b.mgf:1", "x"]
+    assert "quant.csv holds no MS/MS spectra, so it was passed over" in caplog.text
 
 
 def test_spectra_without_a_molecule_stay_apart_whatever_their_titles(tmp_path):

@@ -1,6 +1,7 @@
 """Input files: plain, compressed, in a zip archive or in a folder."""
 
 import io
+import logging
 import lzma
 import os
 import shutil
@@ -35,9 +36,13 @@ class WrongContent(AtlasError):
     """The file holds something other than what was asked for. In a folder or an archive, it is passed over."""
 
 
-def format_suffix(name: str | PurePath) -> str:
+def pass_over(source: object, what: str) -> None:
+    logging.getLogger("atlas").warning("%s holds no %s, so it was passed over.", source, what)
+
+
+def format_suffix(name: PathLike) -> str:
     """The extension in lower case, under that of any compression."""
-    path = PurePath(str(name).lower())
+    path = PurePath(os.fspath(name).lower())
     return (path.with_suffix("") if path.suffix in _DECOMPRESSORS else path).suffix
 
 
@@ -76,7 +81,7 @@ class Source:
                     stream: Any = stack.enter_context(self.archive.open(self.name))
                 except RuntimeError as error:  # encrypted, or an unusual compression method
                     raise AtlasError(f"{self} cannot be read ({error}). Unpack the archive first.") from error
-                stored = self.archive.fp
+                stored: Any = self.archive.fp
             else:
                 stored = stream = stack.enter_context(self.path.open("rb"))
             start = stored.tell()

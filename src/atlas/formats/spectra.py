@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -20,11 +20,13 @@ from atlas.formats.mgf import iter_mgf
 from atlas.formats.msp import iter_msp
 from atlas.formats.records import FILE, NO_PEAKS, Record, gather
 from atlas.formats.sirius import iter_sirius
-from atlas.formats.sources import PathLike, Source, WrongContent, find_sources, reading
+from atlas.formats.sources import PathLike, Source, WrongContent, find_sources, pass_over, reading
 from atlas.formats.spectrum_fields import KEYS, to_spectra
 from atlas.formats.spectrum_tables import iter_table
 from atlas.formats.tabular import TABLE_SUFFIXES, is_path, open_frame, open_table
 from atlas.spectra.schema import SPECTRA
+
+Item = TypeVar("Item")
 
 BATCH_ROWS = 8192
 
@@ -93,24 +95,33 @@ def _iter_files(paths: list[PathLike], batch_rows: int) -> Iterator[pa.RecordBat
     sources = [source for path in paths for source in find_sources(path, {*_SUFFIXES, ".txt", ".log"})]
     if len({source.name for source in sources}) < len(sources):
         sources = [source if source.archive else Source(source.path, str(source.path)) for source in sources]
-    named = set(map(Path, paths))
+    named, with_spectra = set(map(Path, paths)), set[Source]()
+
+    def noted(source: Source, items: Iterator[Item]) -> Iterator[Item]:
+        try:
+            for item in items:
+                with_spectra.add(source)
+                yield item
+        except WrongContent:
+            # A folder of spectra often holds a read-me or a feature table too.
+            if len(sources) == 1 or source in with_spectra or (source.path in named and not source.archive):
+                raise
 
     def columns() -> Iterator[Columns]:
         for suffix, group in groupby(sources, _format_of):
             if suffix in _RECORD_READERS:  # often one small record a file, so batches run across files
-                yield from gather(record for source in group for record in _records(source, suffix))
-                continue
-            for source in group:
-                try:
-                    yield from _file_columns(source, suffix, batch_rows)
-                except WrongContent:
-                    # A folder of spectra often holds a read-me or a feature table too.
-                    if suffix in _BLOCK_READERS or len(sources) == 1 or (source.path in named and not source.archive):
-                        raise
+                yield from gather(record for source in group for record in noted(source, _records(source, suffix)))
+            else:
+                yield from (
+                    part for source in group for part in noted(source, _file_columns(source, suffix, batch_rows))
+                )
 
     for batch in _normalise(columns(), ", ".join(map(str, paths)), many_files=len(sources) > 1):
         for start in range(0, len(batch), batch_rows):
             yield batch.slice(start, batch_rows)
+    for source in sources:
+        if source not in with_spectra:
+            pass_over(source, "MS/MS spectra")
 
 
 def _format_of(source: Source) -> str:

@@ -13,7 +13,7 @@ from atlas.formats.columns import as_label, as_mask, as_numbers, as_text, find_c
 from atlas.formats.delimited import SEPARATORS, Layout, find_layout, first_lines, split_rows
 from atlas.formats.notations import fill_smiles
 from atlas.formats.sdf import MOLFILE, TITLE, open_sdf
-from atlas.formats.sources import PathLike, Source, WrongContent, find_sources, reading
+from atlas.formats.sources import PathLike, Source, WrongContent, find_sources, pass_over, reading
 from atlas.formats.tables import SMILES_NAMES
 from atlas.formats.tabular import PARQUET_SUFFIXES, TABLE_SUFFIXES, Tabular, open_delimited, open_table
 
@@ -49,15 +49,17 @@ def iter_structures(
     Counts and kept columns are named in lower case with underscores. Every batch has the same schema.
     """
     chosen = {key_of(name) for name in (smiles_column, id_column, name_column) if name}
-    tables, refusals = [], []
+    tables, refusals = [], {}
     for source in find_sources(path, (*TABLE_SUFFIXES, *_SMILES_SUFFIXES, *_SDF_SUFFIXES)):
         try:
             table = _open(source, _KNOWN | chosen, find_header=bool(smiles_column))
             tables.append((table, _roles(table, smiles_column, id_column, name_column)))
         except WrongContent as refusal:
-            refusals.append(refusal)
+            refusals[source] = refusal
     if not tables:
-        raise refusals[0]
+        raise next(iter(refusals.values()))
+    for source in refusals:
+        pass_over(source, "structures")
 
     names = [name for table, _ in tables for name in table.names]
     if missing := [name for name in keep if not find_column(names, [name])]:
