@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _OVERHEAD_ATOMS = 30
 _SHARDS = 16  # enough to share out among a laptop's cores, few enough to search quickly
 _FEWEST_ROWS, _MOST_ROWS = 1024, 65_536
+_MOST_INPUT_ROWS = 500_000  # with their duplicates
 _MOST_SPECTRA = 200_000  # measured or predicted by other tools, that one task merges in memory
 
 
@@ -120,7 +121,9 @@ def _cut(job: Job) -> list[Piece]:
                 count = found["distinct_n"].sum()
                 shard_rows = job.tier.shard_rows or np.clip(count / _SHARDS, _FEWEST_ROWS, _MOST_ROWS)
                 costs = found["atoms"] + _OVERHEAD_ATOMS * found["distinct_n"]
-                loads.append(costs / costs.sum() * np.ceil(count / shard_rows))
+                loads.append(
+                    np.maximum(costs / costs.sum() * np.ceil(count / shard_rows), found["n"] / _MOST_INPUT_ROWS)
+                )
             else:
                 loads.append(found["n"] / _MOST_SPECTRA)
 

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
-from atlas.models.folder import SEEN_STRUCTURES
+from atlas.models.folder import read_seen
 from atlas.store.manifest import Manifest
 from atlas.store.schemas import OWN_PREDICTOR, spectrum_columns
 from atlas.store.shards import quantise
@@ -31,9 +30,7 @@ def predict_columns(smiles: Sequence[str], folder: Path, manifest: Manifest, dev
 
 def seen_column(inchikey14: pa.Array | pa.ChunkedArray, folder: Path) -> pa.Array | pa.ChunkedArray:
     """Whether the model was trained on each structure."""
-    path = folder / SEEN_STRUCTURES
-    seen = pq.ParquetFile(path).read(["inchikey14"])[0] if path.exists() else pa.chunked_array([], pa.string())
-    return pc.is_in(inchikey14, seen.cast(pa.string()).combine_chunks())
+    return pc.is_in(inchikey14, read_seen(folder))
 
 
 @lru_cache(maxsize=1)
