@@ -18,7 +18,6 @@ from atlas.models.stacker import Stacker
 from atlas.query.pools import Pools
 from atlas.spectra.peaks import owners
 from atlas.store.reader import Store
-from atlas.store.shards import numbers
 
 OPT_IN = ("fragments",)
 SHORTLIST = 50  # the candidates of a molecule that `fragments` checks when other channels have ordered them
@@ -71,7 +70,7 @@ def gather_evidence(store: Store, pools: Pools, channels: Sequence[str], stacker
     for channel in channels:
         if channel != "fragments":
             features |= _module(channel).features(store, pools)
-    formulas = numbers(pc.rank(pools.structures["formula"], tiebreaker="dense")) if pools.pair_count else np.zeros(0)
+    formulas = np.from_dlpack(pc.rank(pools.structures["formula"], tiebreaker="dense"))
     evidence = Evidence(
         features, formulas.astype(np.int64)[pools.candidate_rows], pools.candidate_offsets, _covariates(pools)
     )

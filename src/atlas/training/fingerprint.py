@@ -41,7 +41,8 @@ def train_fingerprint(
 ) -> None:
     """Fit on the molecules flagged in `training`, and write the weights into the model folder `output`.
 
-    `init` is a model folder to start from. Only one batch of inputs exists at a time.
+    `isomers` must be without the molecules that training may not see. `init` is a model folder to start from.
+    Only one batch of inputs exists at a time.
     """
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
@@ -62,7 +63,7 @@ def train_fingerprint(
             progress = (epoch + (number + 0.5) / batches) / epochs
             optimiser.param_groups[0]["lr"] = rate * min(progress / 0.05, 1 - progress)
             answers = library.view_molecules[batch]
-            decoys = draw_decoys(isomers, answers, training, rng)
+            decoys = draw_decoys(isomers, answers, rng)
             inputs = torch.from_numpy(network.encoder(draw_spectra(library, batch, rng, distort=True))).to(device)
             with torch.autocast(base.device.type, torch.bfloat16, enabled=_has_fast_bfloat16(base.device)):
                 outputs = forward(weights, inputs, partial(functional.dropout, p=_DROPOUT))

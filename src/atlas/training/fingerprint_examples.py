@@ -28,7 +28,7 @@ def draw_spectra(library: Library, views: np.ndarray, rng: np.random.Generator, 
     return Spectra(_distort(peaks, bare_ion_mz, rng) if distort else peaks, bare_ion_mz, _POLARITIES[kinds])
 
 
-def draw_decoys(isomers: Isomers, answers: np.ndarray, training: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def draw_decoys(isomers: Isomers, answers: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A row of isomers for each answer, padded with -1.
 
     They come from the answer's side of the first structure file, or the network would learn which file it is in.
@@ -36,8 +36,7 @@ def draw_decoys(isomers: Isomers, answers: np.ndarray, training: np.ndarray, rng
     decoys = np.full((len(answers), _DECOYS), -1)
     for row, answer in zip(decoys, answers, strict=True):
         others = isomers.of(answer)
-        held_out = (others < len(training)) & ~training.take(others, mode="clip")
-        others = rng.permutation(others[(isomers.in_first_file[others] == isomers.in_first_file[answer]) & ~held_out])
+        others = rng.permutation(others[isomers.in_first_file[others] == isomers.in_first_file[answer]])
         row[: len(others)] = others[:_DECOYS]
     return decoys
 

@@ -27,7 +27,7 @@ class Examples:
     evidence: Evidence
     is_answer: np.ndarray  # for each pair; true once for each molecule
     # For each molecule: `in_library` (whether the library showed other spectra of it), `seen` (by the models),
-    # `position` (of its formula, for folds), `peaks` and `mass`.
+    # `position` (of its formula, for folds), `in_first_tier`, `peaks` and `mass`.
     facts: dict[str, np.ndarray]
 
     @classmethod
@@ -77,6 +77,7 @@ def collect_examples(
             "in_library": np.full(len(answers), not hide),
             "seen": pools.structures["seen"].to_numpy()[answers],
             "position": group_positions(query.formula for query in own)[solved],
+            "in_first_tier": pools.structures["tier"].to_numpy()[answers] == store.manifest.tiers[0].name,
             "peaks": clear_peak_counts(pools)[solved],
             "mass": numbers(pools.structures["mass"])[answers],
         }
