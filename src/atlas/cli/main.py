@@ -1,11 +1,13 @@
 """The entry point: gathers the commands and turns errors into messages."""
 
+import logging
 import sys
 
 import typer
 
 from atlas.cli import building, calibrating, demo, evaluating, exporting, modelling, querying
 from atlas.errors import AtlasError
+from atlas.imports import block_pandas
 
 app = typer.Typer(
     help="Predict MS/MS spectra once, then identify measured spectra by reading.",
@@ -19,6 +21,9 @@ for commands in (demo, building, querying, exporting, evaluating, modelling, cal
 
 
 def main() -> None:
+    block_pandas()
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("atlas").setLevel(logging.INFO)
     try:
         app()
     except (AtlasError, OSError) as error:

@@ -1,15 +1,12 @@
 """Predicted spectra for standardised SMILES."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 
 from atlas.chem.adducts import DEFAULT_ION_TYPES, parse_adduct
 from atlas.chem.elements import ELEMENTS
@@ -20,6 +17,7 @@ from atlas.models.folder import BUNDLED, PREDICTOR_WEIGHTS
 from atlas.models.inputs import Batch, Molecule, collate, featurise
 from atlas.models.ions import Vocabulary
 from atlas.models.network import Bases, Encoding, Network, Shape
+from atlas.models.weights import read_weights, write_weights
 from atlas.spectra.peaks import Peaks, offsets_from_counts
 from atlas.structures.graphs import Graphs
 
@@ -52,26 +50,18 @@ class Predictor:
     def load(cls, folder: Path | str | None = None, *, device: str = "auto") -> "Predictor":
         """Read a model folder; the bundled one by default."""
         path = Path(folder or BUNDLED) / PREDICTOR_WEIGHTS
-        try:
-            with safe_open(path, "pt") as file:
-                settings = json.loads(file.metadata()["settings"])
-                tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        except (FileNotFoundError, SafetensorError, KeyError, TypeError) as error:
-            raise AtlasError(f"{path} is missing or damaged: give a folder that `atlas train` wrote") from error
-        if settings["format_version"] > FORMAT_VERSION:
-            raise AtlasError(f"{path} comes from a newer release: upgrade spectral-atlas")
-        shape = Shape(**settings["shape"])
-        vocabulary = Vocabulary.of(tensors.pop("ions").numpy(), tensors.pop("losses").numpy(), shape.proposed_words)
+        arrays = read_weights(path, FORMAT_VERSION)
+        shape = Shape(**{field.name: arrays.pop(f"shape/{field.name}").item() for field in fields(Shape)})
+        vocabulary = Vocabulary.of(arrays.pop("ions"), arrays.pop("losses"), shape.proposed_words)
         network = Network(shape)
-        network.load_state_dict(tensors)
+        network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
         return cls(network.to(choose_device(device)).eval(), vocabulary)
 
     def save(self, folder: Path) -> None:
-        tensors = {name: tensor.cpu().half() for name, tensor in self.network.state_dict().items()}
-        tensors["ions"] = torch.from_numpy(self.vocabulary.ions).short()
-        tensors["losses"] = torch.from_numpy(self.vocabulary.losses).short()
-        settings = {"format_version": FORMAT_VERSION, "shape": asdict(self.network.shape)}
-        save_file(tensors, folder / PREDICTOR_WEIGHTS, {"settings": json.dumps(settings)})
+        arrays = {name: tensor.cpu().half().numpy() for name, tensor in self.network.state_dict().items()}
+        arrays |= {f"shape/{name}": np.array(value) for name, value in asdict(self.network.shape).items()}
+        arrays |= {"ions": self.vocabulary.ions.astype(np.int16), "losses": self.vocabulary.losses.astype(np.int16)}
+        write_weights(folder / PREDICTOR_WEIGHTS, arrays, FORMAT_VERSION)
 
     def prepare(self, graphs: Graphs, rows: Sequence[int] | np.ndarray) -> tuple[list[Molecule], Batch]:
         molecules = [featurise(*graphs.molecule(row), self.vocabulary) for row in rows]

@@ -44,7 +44,9 @@ def match_likelihood(
     sigmas = np.maximum(tolerance.da, tolerance.ppm * 1e-6 * measured.mz, dtype=np.float64) / _SIGMAS_PER_TOLERANCE
     fit = np.zeros((len(Fit._fields), len(rows)), np.float32)
     ceilings = precursor_mz.astype(np.float64) - PRECURSOR_MARGIN_DA
-    _fit(measured.mz, np.sqrt(measured.intensity), measured.offsets, sigmas, *predicted, ceilings, rows, row_offsets, fit)
+    _fit(
+        measured.mz, np.sqrt(measured.intensity), measured.offsets, sigmas, *predicted, ceilings, rows, row_offsets, fit
+    )
     return Fit(*fit)
 
 

@@ -28,7 +28,7 @@ class Graphs(NamedTuple):
     @classmethod
     def from_smiles(cls, smiles: Iterable[str]) -> "Graphs":
         """Read standardised SMILES, keeping their atom order."""
-        pairs = [_read(Chem.MolFromSmiles(text)) for text in smiles]
+        pairs = [read_graph(Chem.MolFromSmiles(text)) for text in smiles]
         nothing = np.zeros((0, 3), np.int16)
         return cls(
             np.concatenate([nothing, *(atoms for atoms, _ in pairs)]),
@@ -55,7 +55,7 @@ class Graphs(NamedTuple):
         )
 
 
-def _read(mol: Chem.Mol) -> tuple[np.ndarray, np.ndarray]:
+def read_graph(mol: Chem.Mol) -> tuple[np.ndarray, np.ndarray]:
     atoms = [
         (_ELEMENT_INDEX[atom.GetAtomicNum()], atom.GetTotalNumHs(), atom.GetFormalCharge())
         for atom in map(mol.GetAtomWithIdx, range(mol.GetNumAtoms()))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +36,10 @@ class Isomers:
 
     def of(self, molecule: int) -> np.ndarray:
         return self.rows[self.offsets[molecule] : self.offsets[molecule + 1]]
+
+    def without(self, structures: np.ndarray) -> "Isomers":
+        kept = ~np.isin(self.rows, structures)
+        return replace(self, rows=self.rows[kept], offsets=offsets_from_counts(kept)[self.offsets])
 
 
 def load_isomers(library: Library, files: Sequence[Path], cache: Path) -> Isomers:

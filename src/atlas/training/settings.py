@@ -14,5 +14,9 @@ class Settings:
     batch_size: int = 32
     learning_rate: float = 3e-3
     weight_decay: float = 0.1
+    validation_share: float = 0.05  # of the formulas
     seed: int = 0
     shape: Shape = field(default_factory=Shape)
+
+
+FINE_TUNING = Settings(epochs=4, learning_rate=1e-3)
