@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from atlas.cli.querying import AtlasFolder, FragmentTolerance, Queries, Tiers
 from atlas.errors import AtlasError
 
 app = typer.Typer()
@@ -66,3 +67,79 @@ def split(
     Console(width=120).print(*describe_split(manifest), sep="\n")
     if verify:
         print(f"{spectra} is sound: its files and source are unchanged, and its folds are disjoint.")
+
+
+@app.command()
+def explain(
+    folder: AtlasFolder,
+    queries: Queries,
+    output: Annotated[
+        Path, Option("--output", "-o", help="An .html report, or one molecule's mirror plot as .png, .svg or .pdf.")
+    ],
+    molecule: Annotated[list[str] | None, Option(metavar="ID", help="Only this molecule. Repeatable.")] = None,
+    top: Annotated[int, Option(help="Candidates to show for each molecule of a report.")] = 5,
+    rank: Annotated[int, Option(help="The candidate to show in a mirror plot.")] = 1,
+    candidates: Annotated[Path | None, Option(help="As for `atlas rank`, like the options below.")] = None,
+    channels: str | None = None,
+    ppm: float | None = None,
+    fragment_tolerance: FragmentTolerance = None,
+    hold_formula: Annotated[bool, Option("--hold-formula")] = False,
+    tiers: Tiers = None,
+    fusion: Path | None = None,
+    popularity: Annotated[bool, Option("--popularity")] = False,
+    bit_probabilities: Path | None = None,
+) -> None:
+    """Show why each candidate ranks where it does, in one HTML file that works offline."""
+    from atlas.formats.output import check_output
+    from atlas.query.atlas import Atlas
+    from atlas.report import explanation
+    from atlas.report.html import HTML_SUFFIXES, write_report
+    from atlas.report.mirror import plot_mirror
+    from atlas.report.plots import PLOT_SUFFIXES
+
+    is_plot = check_output(output, HTML_SUFFIXES + PLOT_SUFFIXES) in PLOT_SUFFIXES
+    if is_plot and len(molecule or ()) != 1:
+        raise AtlasError("A mirror plot shows one molecule. Name it with --molecule, or write an .html report.")
+    explanations = explanation.explain(
+        Atlas.open(folder),
+        queries,
+        molecules=molecule or (),
+        top=max(rank, 1) if is_plot else top,
+        candidates=candidates,
+        channels=channels,
+        ppm=ppm,
+        fragment_tolerance_da=fragment_tolerance,
+        hold_formula=hold_formula,
+        tiers=tiers,
+        fusion=fusion,
+        popularity=popularity,
+        bit_probabilities=bit_probabilities,
+    )
+    if is_plot:
+        plot_mirror(*explanations.values(), rank=rank).save(output)
+    else:
+        write_report(explanations, output, title=", ".join(path.name for path in queries[:3]))
+    typer.echo(f"Wrote {output}.", err=True)
+
+
+@app.command()
+def benchmark(
+    spectra: Annotated[Path, Argument(help="MassSpecGym.tsv, MSnLib.csv, or other labelled spectra with folds.")],
+    candidates: Annotated[Path, Argument(help="The JSON map from each answer's SMILES to its candidates.")],
+    output: Annotated[Path, Option("--output", "-o", help="A folder for the candidates' atlas and the result.")],
+    fold: Annotated[str, Option(help="The value of the file's fold column to rank.")] = "test",
+    model: Annotated[Path | None, Option(help="What `atlas train` wrote, in place of the bundled model.")] = None,
+    library: Annotated[Path | None, Option(help="Measured spectra for the library and analog channels.")] = None,
+    channels: Annotated[str | None, Option(help="As for `atlas rank`.")] = None,
+    workers: Annotated[int | None, Option(help="Processes that predict. By default, one a core.")] = None,
+) -> None:
+    """Run the MassSpecGym or MSnLib candidate-ranking task from its own files."""
+    from rich.console import Console
+
+    from atlas.evaluate.public_benchmarks import run_benchmark
+    from atlas.report.evaluation import describe_evaluation
+
+    result = run_benchmark(
+        spectra, candidates, output, fold=fold, channels=channels, model=model, library=library, workers=workers
+    )
+    Console(width=120).print(*describe_evaluation(result), sep="\n")

@@ -1,14 +1,13 @@
 """Proof, from the source's own labels, that folds keep apart what their kind of split promises."""
 
 from collections.abc import Iterator
-from functools import cache
 from itertools import combinations
 
 import numpy as np
 
 from atlas.evaluate.labels import Labels
+from atlas.evaluate.matching import cached_key
 from atlas.evaluate.splits import HELD_OUT, SEARCH_KINDS, STRICT_ADDUCTS, differ, side_of
-from atlas.structures.identity import metric_key
 
 
 def find_leaks(labels: Labels, folds: dict[str, np.ndarray], kind: str) -> list[str]:
@@ -38,14 +37,15 @@ def _fault(text: str, examples: list[object] | np.ndarray) -> list[str]:
 def _shared_tautomers(labels: Labels, folds: dict[str, np.ndarray], pairs: list[tuple[str, str]]) -> Iterator[str]:
     """Molecules that the InChIKey keeps apart but the metric does not. Only shared skeletons need the costly key."""
     skeletons, smiles, keys = labels.groups("skeleton")[0], labels["smiles"], labels["inchikey14"]
-    key_of = cache(metric_key)
     for pair in pairs:
         first, second = (folds[name] for name in pair)
         suspects = np.setdiff1d(np.intersect1d(skeletons[first], skeletons[second]), [-1])
         first, second = (rows[np.isin(skeletons[rows], suspects)] for rows in (first, second))
         known = set(keys[first])
-        in_first = set(map(key_of, set(smiles[first]))) - {None}
-        shared = sorted({smiles[row] for row in second if keys[row] not in known and key_of(smiles[row]) in in_first})
+        in_first = set(map(cached_key, set(smiles[first]))) - {None}
+        shared = sorted(
+            {smiles[row] for row in second if keys[row] not in known and cached_key(smiles[row]) in in_first}
+        )
         yield from _fault(f"{pair[0]} and {pair[1]} share tautomers", list(shared))
 
 

@@ -1,13 +1,15 @@
 """Which candidates are the answer, under the competition's rule."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
 from rdkit import Chem
 
 from atlas.structures.identity import metric_key
+
+cached_key = lru_cache(maxsize=1 << 16)(metric_key)  # rankings that are compared share most of their keys
 
 _ANY_BOND = Chem.AdjustQueryParameters.NoAdjustments()
 _ANY_BOND.makeBondsGeneric = True
@@ -18,7 +20,6 @@ def mark_answers(candidates: pa.Array, offsets: np.ndarray, answers: Sequence[st
 
     A key takes thousands of times longer than a look at the skeleton, which tautomers share, so that comes first.
     """
-    key_of = cache(metric_key)
     is_answer = np.zeros(len(candidates), bool)
     queries_of: dict[str, list[int]] = {}
     for query, answer in enumerate(answers):
@@ -38,8 +39,8 @@ def mark_answers(candidates: pa.Array, offsets: np.ndarray, answers: Sequence[st
                     mol is not None
                     and mol.GetNumHeavyAtoms() == atoms
                     and mol.HasSubstructMatch(skeleton)
-                    and key_of(smiles) is not None
-                    and key_of(smiles) == key_of(answer)
+                    and cached_key(smiles) is not None
+                    and cached_key(smiles) == cached_key(answer)
                 )
             is_answer[start:stop] = [verdicts[smiles] for smiles in pool]
     return is_answer

@@ -1,6 +1,6 @@
 """The figures that `atlas evaluate` reports."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -47,7 +47,7 @@ def evaluate_ranking(
         }
     if against is not None:
         result["against"] = _compare(judged, judge(against, answers))
-    return result | {"notes": _notes(judged, result)}
+    return result | {"notes": write_notes(result, _faults(judged))}
 
 
 def _compare(first: JudgedRanking, second: JudgedRanking) -> dict[str, Any]:
@@ -109,21 +109,28 @@ def _per_query(values: pa.ChunkedArray, judged: JudgedRanking) -> pa.ChunkedArra
     return values.take(judged.answer_rows)
 
 
-def _notes(judged: JudgedRanking, result: dict[str, Any]) -> list[str]:
-    """What a reader should know before quoting the figures."""
+def _faults(judged: JudgedRanking) -> dict[str, int]:
+    """Counts of what is amiss in the two tables."""
     answers = judged.answers.select(["query_id", "smiles"]).to_pydict()
     broken = {smiles for smiles in set(answers["smiles"]) if not smiles or not is_readable(smiles)}
     unreadable = [name for name, smiles in zip(*answers.values(), strict=True) if smiles in broken]
     sizes = np.diff(judged.offsets)
     at_most = int(np.sum(sizes == sizes.max()))
     looks_cut = sizes.max() >= SMALL_POOL and at_most >= max(5, len(sizes) / 4)
-    counted = {
+    return {
         f"Answers with no readable SMILES, counted as misses ({', '.join(unreadable[:10])})": len(unreadable),
-        "Queries that are missing or have no candidate, counted as misses": result["empty_pools"],
         "Ranked queries with no answer, left out": judged.unanswered,
-        f"Pools of fewer than {SMALL_POOL} candidates, where a guess does well": result["small_pools"],
         f"Pools of exactly {sizes.max()}; if they were cut there, chance is overstated": at_most * looks_cut,
+    }
+
+
+def write_notes(result: dict[str, Any], faults: Mapping[str, int]) -> list[str]:
+    """What a reader should know before quoting the figures."""
+    counts = {
+        **faults,
+        "Queries that are missing or have no candidate, counted as misses": result["empty_pools"],
+        f"Pools of fewer than {SMALL_POOL} candidates, where a guess does well": result["small_pools"],
         "Answers that the models were trained on": result["seen"]["models"],
         "Answers with a spectrum in the library": result["seen"]["library"],
     }
-    return [f"{text}: {count}" for text, count in counted.items() if count]
+    return [f"{text}: {count}" for text, count in counts.items() if count]
