@@ -45,6 +45,13 @@ def test_pyteomics_reads_a_ranking_back(tmp_path):
     assert evidence[0]["theoretical_mass_to_charge"] == pytest.approx(45.034588, abs=1e-5)
 
 
+def test_a_ranking_without_any_candidate(tmp_path):
+    write_table(pa.table({"molecule_id": ["a"], "rank": [None]}), tmp_path / "a.mztab")
+    with (tmp_path / "a.mztab").open() as text:
+        (row,) = MzTab(text, table_format="dict").small_molecule_table["rows"]
+    assert (row["opt_global_molecule_id"], row["smiles"]) == ("a", None)
+
+
 def test_other_tables_are_refused(tmp_path):
     with pytest.raises(AtlasError, match="a ranking only"):
         write_table(pa.table({"smiles": ["C"]}), tmp_path / "hits.mztab")

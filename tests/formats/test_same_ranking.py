@@ -7,6 +7,7 @@ from pyteomics.mztab import MzTab
 from spectrum_texts import mzml_run, mzml_scan, saved
 
 from atlas import Atlas, read_spectra
+from atlas.chem.adducts import parse_adduct
 from atlas.formats.spectrum_files import write_spectra
 
 COMPETITION_NAMES = {"mzs": "ms2_mzs", "intensities": "ms2_normalized_intensities"}
@@ -53,7 +54,7 @@ def test_a_raw_scan_finds_the_candidates_of_the_adduct_that_it_does_not_state(sm
     raw = atlas.rank(saved(tmp_path, "a.mzML", as_mzml(queries.drop_columns(["molecule_id", "adduct"]))))
     stated = atlas.rank(queries.set_column(0, "molecule_id", names))
     found, expected = (
-        {tuple(row.values()) for row in ranked.select(["molecule_id", "smiles", "adduct"]).to_pylist()}
+        {(row["molecule_id"], row["smiles"], round(parse_adduct(row["adduct"]).shift, 4)) for row in ranked.to_pylist()}
         for ranked in (raw, stated)
     )
     assert found >= expected

@@ -69,6 +69,11 @@ def test_options_override_the_names(tmp_path):
         read(path, keep=["missing"])
 
 
+def test_a_kept_column_need_be_in_only_one_input(tmp_path):
+    paths = [saved(tmp_path, "a.smi", "CCO"), saved(tmp_path, "b.csv", "smiles,NP Class\nCO,x")]
+    assert [read(path, keep=["npclass"], other_inputs=paths)["np_class"] for path in paths] == [[None], ["x"]]
+
+
 def test_sdf_with_and_without_smiles_fields(tmp_path):
     molfile = Chem.MolToMolBlock(Chem.MolFromSmiles("OCC"))
     text = f"{molfile}>  <coconut_id>  (1)\nCNP1\n\n> <SMILES>\nC(C)O\n\n$$$$\n"

@@ -37,7 +37,8 @@ _TENTATIVE_CANDIDATE, _EXACT_MASS_ONLY = 3, 5
 
 
 def write_mztab(ranked: pa.Table, path: PathLike) -> None:
-    if not set(_NEEDED) <= set(ranked.column_names):
+    is_ranking = {"molecule_id", "rank"} <= set(ranked.column_names)
+    if not is_ranking or (ranked["rank"].null_count < len(ranked) and not set(_NEEDED) <= set(ranked.column_names)):
         raise AtlasError(f"mzTab-M holds a ranking only. Write {PurePath(path).stem} as .csv or .parquet instead.")
     names = [name for name in (*_NEEDED, *_OPTIONAL) if name in ranked.column_names]
     rows = pa.table([guard_cells(ranked[name]) for name in names], names).to_pylist()

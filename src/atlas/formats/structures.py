@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,9 @@ from atlas.formats.sources import PathLike, Source, WrongContent, find_sources, 
 from atlas.formats.tables import SMILES_NAMES
 from atlas.formats.tabular import PARQUET_SUFFIXES, TABLE_SUFFIXES, Tabular, open_delimited, open_table
 
-INCHI_NAMES = ("inchi", "standard_inchi", "std_inchi", "pubchem_iupac_inchi")
+Roles = dict[str, list[str]]
+
+_INCHI_NAMES = ("inchi", "standard_inchi", "std_inchi", "pubchem_iupac_inchi")
 _SMILES_NAMES = (*SMILES_NAMES, "pubchem_smiles", "pubchem_openeye_iso_smiles", "pubchem_openeye_can_smiles")
 _ID_NAMES = (
     *("identifier", "id", "coconut_id", "cid", "compound_id", "compound_cid", "pubchem_cid", "pubchem_compound_cid"),
@@ -25,7 +27,7 @@ _ID_NAMES = (
     *("npaid", "lotus_id", "first_block", TITLE, "inchikey"),
 )
 _NAME_NAMES = ("name", "compound_name", "common_name", "generic_name", "chebi_name", "title", "compound", "iupac_name")
-_KNOWN = frozenset(map(key_of, (*_SMILES_NAMES, *INCHI_NAMES, *_ID_NAMES, *_NAME_NAMES)))
+_KNOWN = frozenset(map(key_of, (*_SMILES_NAMES, *_INCHI_NAMES, *_ID_NAMES, *_NAME_NAMES)))
 _OWN_COLUMNS = ("row", "identifier", "name", "smiles", "problem")
 
 _SMILES_SUFFIXES = (".smi", ".smiles", ".ism")
@@ -43,29 +45,26 @@ def iter_structures(
     id_column: str | None = None,
     name_column: str | None = None,
     keep: Sequence[str] = (),
+    other_inputs: Sequence[PathLike] = (),
 ) -> Iterator[pa.RecordBatch]:
     """Stream `row, identifier, name, smiles, problem`, the source's counts as integers, and `keep` as text.
 
     Counts and kept columns are named in lower case with underscores. Every batch has the same schema.
+    A kept column may be missing, and is then null, if one of `other_inputs` has it.
     """
-    chosen = {key_of(name) for name in (smiles_column, id_column, name_column) if name}
-    tables, refusals = [], {}
-    for source in find_sources(path, (*TABLE_SUFFIXES, *_SMILES_SUFFIXES, *_SDF_SUFFIXES)):
-        try:
-            table = _open(source, _KNOWN | chosen, find_header=bool(smiles_column))
-            tables.append((table, _roles(table, smiles_column, id_column, name_column)))
-        except WrongContent as refusal:
-            refusals[source] = refusal
-    if not tables:
-        raise next(iter(refusals.values()))
-    for source in refusals:
-        pass_over(source, "structures")
-
+    choices = (smiles_column, id_column, name_column)
+    tables = _open_all(path, choices)
     names = [name for table, _ in tables for name in table.names]
-    if missing := [name for name in keep if not find_column(names, [name])]:
-        raise tables[0][0].lacks(repr(missing[0]), "Keep one of those instead.")
+    kept = []
+    for name in keep:
+        elsewhere = (table.names for other in other_inputs for table, _ in _open_all(other, choices))
+        if not (
+            spelling := next(filter(None, (find_column(known, [name]) for known in chain([names], elsewhere))), None)
+        ):
+            raise tables[0][0].lacks(repr(name), "Keep one of those instead.")
+        kept.append(spelling)
     counts = [name for name in names if _SOURCE_COUNT.fullmatch(key_of(name))]
-    extras = {_column_name(name): name for name in (*counts, *(find_column(names, [name]) or name for name in keep))}
+    extras = {_column_name(name): name for name in (*counts, *kept)}
 
     first_row = 0
     for table, roles in tables:
@@ -83,6 +82,22 @@ def iter_structures(
         raise AtlasError(f"{path} has a header but no structures.")
 
 
+def _open_all(path: PathLike, choices: tuple[str | None, str | None, str | None]) -> list[tuple[Tabular, Roles]]:
+    known = _KNOWN | {key_of(name) for name in choices if name}
+    tables, refusals = [], {}
+    for source in find_sources(path, (*TABLE_SUFFIXES, *_SMILES_SUFFIXES, *_SDF_SUFFIXES)):
+        try:
+            table = _open(source, known, find_header=bool(choices[0]))
+            tables.append((table, _roles(table, *choices)))
+        except WrongContent as refusal:
+            refusals[source] = refusal
+    if not tables:
+        raise next(iter(refusals.values()))
+    for source in refusals:
+        pass_over(source, "structures")
+    return tables
+
+
 def _open(source: Source, known: Collection[str], *, find_header: bool) -> Tabular:
     if source.suffix in _SDF_SUFFIXES:
         return open_sdf(source)
@@ -90,7 +105,7 @@ def _open(source: Source, known: Collection[str], *, find_header: bool) -> Tabul
         return open_table(source, known)
     lines = first_lines(source)
     layout = find_layout(lines, known)
-    if not find_header and not find_column(layout.names, (*_SMILES_NAMES, *INCHI_NAMES)):
+    if not find_header and not find_column(layout.names, (*_SMILES_NAMES, *_INCHI_NAMES)):
         layout = _headerless_layout(lines, source.suffix) or layout
     return open_delimited(source, layout)
 
@@ -118,7 +133,7 @@ def _headerless_layout(lines: list[str], suffix: str) -> Layout | None:
     return best
 
 
-def _roles(table: Tabular, smiles: str | None, identifier: str | None, name: str | None) -> dict[str, list[str]]:
+def _roles(table: Tabular, smiles: str | None, identifier: str | None, name: str | None) -> Roles:
     """The columns that may give each value, best first."""
 
     def matching(synonyms: Sequence[str], choice: str | None = None) -> list[str]:
@@ -131,7 +146,7 @@ def _roles(table: Tabular, smiles: str | None, identifier: str | None, name: str
 
     roles = {
         "smiles": matching(_SMILES_NAMES, smiles),
-        "inchi": matching(INCHI_NAMES),
+        "inchi": matching(_INCHI_NAMES),
         "molfile": matching([MOLFILE]),
         "identifier": matching(_ID_NAMES, identifier),
         "name": matching(_NAME_NAMES, name),
@@ -141,7 +156,7 @@ def _roles(table: Tabular, smiles: str | None, identifier: str | None, name: str
     return roles
 
 
-def _structures(batch: pa.RecordBatch, roles: dict[str, list[str]], first_row: int) -> dict[str, pa.Array]:
+def _structures(batch: pa.RecordBatch, roles: Roles, first_row: int) -> dict[str, pa.Array]:
     columns, size = dict(zip(batch.schema.names, batch.columns, strict=True)), len(batch)
     smiles = first_of(columns, roles["smiles"], size)
     is_inchi = pc.starts_with(smiles, "InChI=")
