@@ -150,6 +150,23 @@ def sql(
     _deliver(Atlas.open(folder).sql(sys.stdin.read() if query == "-" else query), output)
 
 
+@app.command()
+def stage(
+    folder: AtlasFolder,
+    output: Annotated[Path, Option("--output", "-o", help="A new folder.")],
+    dataset: Annotated[str, Option(help="The Kaggle dataset's id, as USER/NAME.")],
+    download: Annotated[bool, Option(help="Fetch FAISS, RDKit and the like for Kaggle's Pythons.")] = True,
+) -> None:
+    """Stage an atlas and its wheels for upload as a Kaggle dataset."""
+    import shlex
+
+    from atlas.store.kaggle import stage as stage_dataset
+    from atlas.store.reader import Store
+
+    stage_dataset(Store.open(folder), output, dataset, download=download)
+    typer.echo(f"Upload it with: kaggle datasets create --dir-mode zip -p {shlex.quote(str(output))}")
+
+
 def _check_outputs(outputs: list[Path | None], inputs: list[Any], folder: Path) -> None:
     from atlas.formats.output import check_output
     from atlas.formats.tables import OUTPUT_SUFFIXES

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from atlas.chem.adducts import parse_adduct
+from atlas.chem.adducts import Adduct, parse_adduct
 from atlas.errors import AtlasError
 from atlas.formats.bit_probabilities import read_bit_probabilities
 from atlas.formats.spectra import read_spectra
@@ -18,7 +18,7 @@ from atlas.query import lookup
 from atlas.query.options import MOST_HITS, RankOptions, check_count, check_ppm, fragment_tolerance
 from atlas.query.pooling import DESCRIBING
 from atlas.query.rank import rank
-from atlas.query.search import SearchMode, SearchOptions, search
+from atlas.query.search import Searcher, SearchMode, SearchOptions, search
 from atlas.spectra.windows import DEFAULT_PPM
 from atlas.store.reader import Store
 from atlas.store.resident import ResidentStore
@@ -128,9 +128,15 @@ class Atlas:
         distance from the precursor (`neutral_loss`) or by either (`hybrid`); `identity` is `open` among precursors
         within `ppm`. `exact` scores every spectrum in place of a shortlist.
         """
-        tolerance = fragment_tolerance(fragment_tolerance_da)
-        options = SearchOptions(k, mode, against, exact, mass_range, check_ppm(ppm), tolerance, _names(tiers))
+        options = SearchOptions(k, mode, against, exact, mass_range, ppm, fragment_tolerance_da, _names(tiers))
         return search(self.store, read_spectra(queries), options)
+
+    def searcher(self, adduct: str = "[M+H]+", *, tiers: Names | None = None, **options: Any) -> Searcher:
+        """A function from one spectrum's `mz, intensity, precursor_mz` to its hits' ids and scores.
+
+        It takes the options of `search`, and spares a loop over single spectra the cost of making tables.
+        """
+        return Searcher(self.store, _adduct(adduct), SearchOptions(tiers=_names(tiers), **options))
 
     def window(
         self,
@@ -148,10 +154,7 @@ class Atlas:
             raise AtlasError("Give one of mass, mz and formula.")
         if formula is not None:
             return lookup.by_formula(self.store, formula, self._columns(columns), _names(tiers))
-        try:
-            masses = [mass] if mz is None else [ion.neutral_mass(mz) for ion in parse_adduct(adduct).readings]
-        except ValueError as error:
-            raise AtlasError(f"{error}.") from error
+        masses = [mass] if mz is None else [ion.neutral_mass(mz) for ion in _adduct(adduct).readings]
         return lookup.by_masses(self.store, np.array(masses), check_ppm(ppm), self._columns(columns), _names(tiers))
 
     def get(self, keys: str | Sequence[str], *, columns: Names | None = None) -> pa.Table:
@@ -187,6 +190,13 @@ class Atlas:
 
     def _columns(self, columns: Names | None) -> list[str]:
         return _names(columns) or [*DESCRIBING, *self.store.manifest.source_columns]
+
+
+def _adduct(text: str) -> Adduct:
+    try:
+        return parse_adduct(text)
+    except ValueError as error:
+        raise AtlasError(str(error)) from error
 
 
 def _names(names: Names | None) -> list[str] | None:

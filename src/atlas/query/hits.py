@@ -47,6 +47,8 @@ class Hits:
 
     def offer_ranges(self, references: References, starts: np.ndarray, stops: np.ndarray) -> None:
         """Score query `i` against the references from `starts[i]` to `stops[i]`."""
+        if len(starts) == 1:  # worth a path of its own: the general one takes longer than the scoring
+            return self.offer(references, np.arange(starts[0], stops[0]), np.array([0, stops[0] - starts[0]]))
         self.in_parallel(
             lambda part, place: part.offer(references, *gather_ranges(starts[place], stops[place])),
             _PAIRS_AT_ONCE // max(int((stops - starts).max(initial=0)), 1),

@@ -7,21 +7,22 @@ from typing import Literal, get_args
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import ArrayLike
 
 from atlas.chem.adducts import Adduct, parse_adduct
 from atlas.errors import AtlasError
 from atlas.query.hits import Hits
 from atlas.query.lookup import describe
 from atlas.query.notes import Notes
-from atlas.query.options import MOST_HITS, check_count
+from atlas.query.options import MOST_HITS, check_count, check_ppm, fragment_tolerance
 from atlas.query.pooling import serving_ion_type
 from atlas.query.spectrum_sets import PLAIN_IONS, MassRange, SpectrumSet
 from atlas.query.vectors import open_search
 from atlas.spectra.cleaning import clean_peaks
 from atlas.spectra.peaks import Peaks
 from atlas.spectra.resolution import is_low_resolution
-from atlas.spectra.similarity import Weighted, weigh
-from atlas.spectra.tolerance import HIGH_RESOLUTION, LOW_RESOLUTION, Tolerance
+from atlas.spectra.similarity import weigh
+from atlas.spectra.tolerance import LOW_RESOLUTION
 from atlas.spectra.windows import DEFAULT_PPM
 from atlas.store.reader import Store
 from atlas.store.schemas import OWN_PREDICTOR
@@ -40,46 +41,74 @@ class SearchOptions:
     exact: bool = False
     mass_range: MassRange | None = None
     ppm: float = DEFAULT_PPM  # of the precursor, in identity mode
-    tolerance: Tolerance = HIGH_RESOLUTION
+    fragment_tolerance_da: float | None = None
     tiers: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         if self.mode not in get_args(SearchMode):
             raise AtlasError(f"There is no mode {self.mode!r}. Choose from: {', '.join(get_args(SearchMode))}.")
         check_count("k", self.k, MOST_HITS)
+        check_ppm(self.ppm)
         if self.mass_range and not self.mass_range[0] <= self.mass_range[1]:
             raise AtlasError(f"The mass range {self.mass_range} is empty. Give the lower mass first.")
 
 
+class Searcher:
+    """A search for spectra of one adduct, with everything settled beforehand: plain arrays in, plain arrays out."""
+
+    def __init__(self, store: Store, adduct: Adduct, options: SearchOptions) -> None:
+        predictor, parts = _target(store, options)
+        ion_type = serving_ion_type(adduct, store.manifest.ion_types) if predictor else PLAIN_IONS[adduct.polarity]
+        sets = [SpectrumSet(part, predictor, ion_type, options.mass_range) for part in parts if ion_type]
+        self._searches = [open_search(store, spectra) for spectra in sets]
+        self._adduct, self._options = adduct, options
+        self._tolerance = fragment_tolerance(options.fragment_tolerance_da)
+        self._stored_ion = parse_adduct(ion_type) if predictor and ion_type != adduct.name and sets else None
+
+    def __call__(self, mz: ArrayLike, intensity: ArrayLike, precursor_mz: float) -> tuple[np.ndarray, np.ndarray]:
+        """The ids and scores of one spectrum's hits, best first, padded with -1 and 0."""
+        mz, intensity = np.asarray(mz, np.float32), np.asarray(intensity, np.float32)
+        if mz.ndim != 1 or mz.shape != intensity.shape:
+            raise AtlasError("Give the m/z and the intensities as two flat arrays of one length.")
+        order = mz.argsort()
+        ids, scores = self.many(Peaks(mz[order], intensity[order], np.array([0, len(mz)])), np.array([precursor_mz]))
+        return ids[0], scores[0]
+
+    def many(self, peaks: Peaks, precursor_mz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The same as matrices, with a row for each spectrum."""
+        options = self._options
+        peaks = clean_peaks(peaks, precursor_mz * abs(self._adduct.charge))
+        if self._stored_ion:  # losses and windows line up when both sides count from the same ion
+            precursor_mz = self._stored_ion.mz(self._adduct.neutral_mass(precursor_mz))
+        mode = "open" if options.mode == "identity" else options.mode
+        hits = Hits.empty(weigh(peaks, precursor_mz), options.k, mode, self._tolerance)
+        for stored in self._searches:
+            if options.mode == "identity":
+                share = options.ppm * 1e-6
+                stored.search_precursors(hits, precursor_mz * (1 - share), precursor_mz * (1 + share))
+            else:
+                stored.search(hits, exact=options.exact)
+        return hits.ids, hits.scores
+
+
 def search(store: Store, spectra: pa.Table, options: SearchOptions) -> pa.Table:
     """Up to `k` rows for each spectrum, in the order of the queries. One with no hit has a row with a `note`."""
-    predictor, parts = _target(store, options)
     notes, names = Notes(), spectra["spectrum_id"].to_pylist()
     measured = Peaks.from_arrow(spectra["mzs"], spectra["intensities"])
     precursors = spectra["precursor_mz"].to_numpy()
     ids, scores = np.full((len(spectra), options.k), -1), np.zeros((len(spectra), options.k), np.float32)
-
     for adduct, rows in _by_adduct(spectra, names, notes).items():
-        ion_type = serving_ion_type(adduct, store.manifest.ion_types) if predictor else PLAIN_IONS[adduct.polarity]
-        if not ion_type:
-            continue
-        own = precursors[rows]
-        peaks = clean_peaks(
-            measured if len(rows) == len(spectra) else measured.take(np.array(rows)), own * abs(adduct.charge)
-        )
-        # Losses and windows line up with a predicted spectrum's when both are counted from the same ion.
-        queries = weigh(peaks, parse_adduct(ion_type).mz(adduct.neutral_mass(own)) if predictor else own)
-        sets = [SpectrumSet(part, predictor, ion_type, options.mass_range) for part in parts]
-        ids[rows], scores[rows] = _find(store, queries, sets, options)
+        peaks = measured if len(rows) == len(spectra) else measured.take(np.array(rows))
+        ids[rows], scores[rows] = Searcher(store, adduct, options).many(peaks, precursors[rows])
 
-    if options.tolerance == HIGH_RESOLUTION:
+    if options.fragment_tolerance_da is None:
         coarse = [names[row] for row in np.flatnonzero(is_low_resolution(measured))]
         notes.add(coarse, f"the fragments look low-resolution: set --fragment-tolerance {LOW_RESOLUTION.da}")
     window = f" within {options.ppm:g} ppm of its precursor (see --ppm)" * (options.mode == "identity")
     unmatched = [names[row] for row in np.flatnonzero(ids[:, 0] < 0) if not spectra["problem"][row].is_valid]
     notes.add(unmatched, f"no stored spectrum{window} shares a fragment with it")
     notes.log("spectra")
-    return _hit_table(store, spectra, ids, scores, notes.column(names), measured=predictor is None)
+    return _hit_table(store, spectra, ids, scores, notes.column(names), measured=options.against == "library")
 
 
 def _target(store: Store, options: SearchOptions) -> tuple[str | None, list[str]]:
@@ -114,21 +143,6 @@ def _by_adduct(spectra: pa.Table, names: list[str], notes: Notes) -> dict[Adduct
             notes.add([names[row]], "it states neither adduct nor ion mode, and was taken for [M+H]+")
         groups[adduct or PLAIN_IONS[polarity or 1]].append(row)
     return {parse_adduct(name): rows for name, rows in groups.items()}
-
-
-def _find(
-    store: Store, queries: Weighted, sets: list[SpectrumSet], options: SearchOptions
-) -> tuple[np.ndarray, np.ndarray]:
-    hits = Hits.empty(queries, options.k, "open" if options.mode == "identity" else options.mode, options.tolerance)
-    for spectra in sets:
-        if options.mode == "identity":
-            reach = queries.precursor_mz * (options.ppm * 1e-6)
-            open_search(store, spectra).search_precursors(
-                hits, queries.precursor_mz - reach, queries.precursor_mz + reach
-            )
-        else:
-            open_search(store, spectra).search(hits, exact=options.exact)
-    return hits.ids, hits.scores
 
 
 def _hit_table(

@@ -49,7 +49,7 @@ def _merge_neighbours(
         first = written
         for peak in range(start, stop):
             position, height = mz[peak], intensity[peak]
-            if position > ceilings[spectrum] or not height > 0:
+            if not (0 < position <= ceilings[spectrum] and 0 < height < np.inf):
                 continue
             gap = position - mz[written - 1]
             if written > first and (gap <= absolute or gap <= relative * position):

@@ -23,17 +23,21 @@ def rounding_errors(precursor_mz: np.ndarray) -> np.ndarray:
 
 
 def is_low_resolution(peaks: Peaks) -> np.ndarray:
-    """For each spectrum, whether its strong light fragments have rounded m/z, or m/z that no organic ion has."""
+    """For each spectrum, judged by the m/z of its strong, light fragments: rounded, or where no organic ion lies."""
     peaks = clean_peaks(peaks, np.full(peaks.size, _LIGHT_FRAGMENT_MZ), min_intensity=0.05, top=10)
     mz = peaks.mz.astype(np.float64)
+    rounded = _is_rounded(mz, 1)
     defect = mz - mz.round()
-    # Alkyl ions have the largest mass defects, and ions of iodine the smallest. Doubly charged ions lie halfway.
-    impossible = ((defect > 0.025 + 0.00115 * mz) | (defect < -0.04 - 0.0008 * mz)) & (np.abs(defect) < 0.4)
-    odd = np.bincount(owners(peaks.offsets)[impossible | _is_rounded(mz, 1)], minlength=peaks.size)
-    # An ion trap's errors mostly stay among the possible masses, so a habit of the file counts for more.
-    if 2 * np.count_nonzero(odd) > peaks.size >= 10:
-        return odd > 0
-    return (odd >= 3) & (2 * odd > np.diff(peaks.offsets))
+    # Alkyl ions have the largest mass defects, and ions of iodine the smallest.
+    stray = ~rounded & ((defect > 0.025 + 0.00115 * mz) | (defect < -0.04 - 0.0008 * mz))
+    # An ion trap's errors often stay among the possible masses, so only all spectra together can tell. Its peaks
+    # still keep near whole masses, where an Orbitrap's noise lies anywhere.
+    strays = np.count_nonzero(stray)
+    if strays >= max(8, 0.12 * len(mz)) and np.count_nonzero(np.abs(defect[stray]) > 0.4) < 0.25 * strays:
+        return np.ones(peaks.size, bool)
+    counts = np.bincount(owners(peaks.offsets), rounded, peaks.size)
+    habit = np.count_nonzero(rounded) >= max(8, 0.9 * len(mz))
+    return (habit | (counts >= 2)) & (counts == np.diff(peaks.offsets))
 
 
 def _is_rounded(mz: np.ndarray, decimals: int) -> np.ndarray:

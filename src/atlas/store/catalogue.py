@@ -28,8 +28,8 @@ _SPECTRA = pa.schema(
     ]
 )
 _MACROS = (
-    "within_ppm(value, target, ppm) AS value BETWEEN target - target * ppm / 1e6 AND target + target * ppm / 1e6",
-    "mass_window(target, ppm) AS TABLE SELECT * FROM structures WHERE within_ppm(search_mass, target::DOUBLE, ppm)",
+    "within_ppm(value, target, ppm) AS value BETWEEN target * (1 - ppm / 1e6) AND target * (1 + ppm / 1e6)",
+    "mass_window(target, ppm) AS TABLE SELECT * FROM structures WHERE within_ppm(search_mass, target, ppm)",
     "has_fragment(peak_mzs, target, tolerance_da := 0.005) AS "
     "len(list_filter(peak_mzs, lambda peak: abs(peak - target) <= tolerance_da)) > 0",
     "has_loss(peak_mzs, precursor, neutral_loss, tolerance_da := 0.005) AS "
