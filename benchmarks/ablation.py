@@ -14,8 +14,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-
 from accuracy import change, print_table, read_benchmark
+from fusion_comparison import calibration_error, no_peaks_score, precision_curve
+
 from atlas import Atlas
 from atlas.evaluate.matching import mark_answers
 from atlas.evaluate.metrics import place_answers
@@ -24,7 +25,6 @@ from atlas.query.fusion import candidate_columns, choose_channels, gather_eviden
 from atlas.query.options import RankOptions
 from atlas.query.pooling import iter_pools
 from atlas.report.plots import BLUE, ORANGE, Plot
-from fusion_comparison import calibration_error, no_peaks_score, precision_curve
 
 REMOVED_SHARE = 0.4
 DRAWS = 5

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pandas as pd
-
 from accuracy import change, print_table
+
 from atlas.evaluate.metrics import place_answers
 from atlas.models.segments import ranks_within, segment_max
 from atlas.models.stacker import Stacker

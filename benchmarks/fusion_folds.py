@@ -21,6 +21,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from fusion_comparison import compare
 from safetensors.numpy import load_file, save_file
 
 from atlas.build.pipeline import build_atlas
@@ -38,7 +39,6 @@ from atlas.training.calibration import RATIOS_FILE, likelihood_ratios
 from atlas.training.calibration_queries import Query, draw_queries
 from atlas.training.stacker import fit_stacker
 from atlas.training.stacker_examples import Examples, collect_examples
-from fusion_comparison import compare
 
 HELD_OUT = 0.2
 TIERS = ("natural_products", "pubchem_subset")
@@ -53,6 +53,7 @@ def describe_library(data: Path) -> pd.DataFrame:
         try:
             structure = standardise(smiles)
         except RejectedStructure:
+            structures[smiles] = (smiles, False)
             continue
         structures[smiles] = (structure.inchikey14, group_positions([structure.formula])[0] < HELD_OUT)
     frame = frame.join(pd.DataFrame(structures.values(), structures, ["key", "held_out"]), on="normalized_smiles")
@@ -64,7 +65,7 @@ def describe_library(data: Path) -> pd.DataFrame:
         for mz, heights in zip(frame.ms2_mzs, frame.ms2_normalized_intensities, strict=True)
     ]
     copied = (frame.groupby([frame.key, pd.Series(measurement)]).group.transform("nunique") > 1) & (frame.num_peaks > 2)
-    return frame.assign(copied=copied.groupby(frame.key).transform("any"), held_out=frame.held_out.eq(True))
+    return frame.assign(copied=copied.groupby(frame.key).transform("any"))
 
 
 def make_queries(data: Path, frame: pd.DataFrame) -> list[tuple[int, Query]]:
@@ -178,7 +179,7 @@ def main() -> None:
         if keys_by_group:  # torch stays out of the process that searches with FAISS
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
                 pool.submit(train_networks, arguments, keys_by_group).result()
-        parts = collect(build(arguments, frame, queries), work, queries, set(frame.key[frame.copied.eq(True)]))
+        parts = collect(build(arguments, frame, queries), work, queries, set(frame.key[frame.copied]))
         save_examples(Examples.concatenate(list(parts)), work / "examples.safetensors")
 
     examples = load_examples(work / "examples.safetensors")
