@@ -31,14 +31,14 @@ def evaluate(
     from atlas.report.evaluation import describe_evaluation
 
     result = evaluate_ranking(ranked, answers, by=by or (), against=against, score_column=score, ascending=ascending)
-    if as_json:
-        print(json.dumps(result, indent=2))
-    else:
-        Console(width=120).print(*describe_evaluation(result), sep="\n")
     if plot:
         from atlas.report.plots import plot_rank_at
 
         plot_rank_at(result).save(plot)
+    if as_json:
+        print(json.dumps(result, indent=2))
+    else:
+        Console(width=120).print(*describe_evaluation(result), sep="\n")
 
 
 @app.command()

@@ -59,7 +59,7 @@ class Separation(NamedTuple):
 def compare_peaks(
     measured: Measured, mz: np.ndarray, height: np.ndarray, known: list[Fragment], tolerance: Tolerance
 ) -> tuple[list[Fragment], list[int]]:
-    """The stored peaks (`mz`, `height`) with the formulas and atoms of the `known` ions, and the measured peaks' partners."""
+    """The stored peaks, with formulas and atoms from the `known` ions, and each measured peak's partner."""
     measured_mz, known_mz = np.array(measured.mz), np.array([fragment.mz for fragment in known])
     fragments = [
         (known[ion] if ion >= 0 else _NO_FRAGMENT)._replace(mz=position, height=level)

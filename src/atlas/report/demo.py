@@ -38,8 +38,8 @@ def run_demo(folder: Path) -> Iterator[RenderableType]:
     headers = ["Unknown", "Formula", "Rank 1", "True compound", "Its rank", "Confidence"]
     yield plain_table(headers, _rows(judged), text_columns=4)
     yield Text(
-        f"MRR@25 {figures['mrr']:.2f}, where chance gives {figures['chance']['mrr']:.2f}. This is no measure of accuracy:\n"
-        "the spectra are illustrative, written from known fragmentation and not measured."
+        f"MRR@25 {figures['mrr']:.2f}, where chance gives {figures['chance']['mrr']:.2f}.\n"
+        "That is no measure of accuracy: the spectra are illustrative, written from known chemistry and not measured."
     )
     write_report(explain(atlas, spectra), folder / "report.html", title="Demo, on illustrative spectra")
     yield Text(f"\nOpen {folder / 'report.html'} to see why each candidate won. The same, step by step:\n")

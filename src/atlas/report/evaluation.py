@@ -15,7 +15,7 @@ _MEASURES = {"mrr": "MRR@25"} | {f"rank_at_{k}": f"Rank@{k}" for k in HEADLINE_R
 
 def describe_evaluation(result: dict[str, Any]) -> Iterator[RenderableType]:
     """The parts of the printed report, from what `evaluate_ranking` returns."""
-    yield from _describe(f"Per {result['unit']}", result)
+    yield from _describe("Per query" if "voting" in result else f"Per {result['unit']}", result)
     if voting := result.get("voting"):
         yield from _describe("By voting per molecule", voting)
     for column, groups in result.get("by", {}).items():

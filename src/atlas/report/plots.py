@@ -1,7 +1,6 @@
 """Figures for notebooks and files."""
 
 import io
-from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -19,7 +18,7 @@ class Plot(Figure):
 
     def save(self, path: PathLike) -> None:
         """Write PNG, SVG or PDF, as the extension says."""
-        kind = check_output(Path(path), PLOT_SUFFIXES)[1:]
+        kind = check_output(path, PLOT_SUFFIXES)[1:]
         with atomic_output(path) as stream:
             stream.write(self._render(kind))
 
@@ -36,7 +35,7 @@ class Plot(Figure):
 
 def plot_rank_at(result: dict[str, Any]) -> Plot:
     """The share of answers within the first K, from what `evaluate_ranking` returns."""
-    curves = [(f"Per {result['unit']}", result, {"color": BLUE, "marker": "."})]
+    curves = [("All queries", result, {"color": BLUE, "marker": "."})]
     if "against" in result:
         curves.append(("Other ranking", result["against"], {"color": ORANGE, "marker": "."}))
     if "voting" in result:
