@@ -1,13 +1,13 @@
 """A ranking as mzTab-M 2.0: a summary and a feature for each molecule, and a line of evidence for each candidate."""
 
 from collections.abc import Iterable, Iterator
+from importlib.metadata import version
 from itertools import groupby
 from pathlib import PurePath
 from typing import Any
 
 import pyarrow as pa
 
-from atlas import __version__
 from atlas.chem.adducts import Adduct, parse_adduct
 from atlas.chem.elements import PROTON_MASS
 from atlas.errors import AtlasError
@@ -29,7 +29,7 @@ _COLUMNS = {
     "theoretical_mass_to_charge spectra_ref identification_method ms_level id_confidence_measure[1] "
     "id_confidence_measure[2] rank",
 }
-_SOFTWARE = f"[, , spectral-atlas, {__version__}]"
+_SOFTWARE = f"[, , spectral-atlas, {version('spectral-atlas')}]"
 _SCORE = "[, , spectral-atlas score, ]"
 _POLARITIES = {1: "[MS, MS:1000130, positive scan, ]", -1: "[MS, MS:1000129, negative scan, ]"}
 _RELIABILITY_SCALE = "[MS, MS:1002955, hr-ms compound identification confidence level, ]"

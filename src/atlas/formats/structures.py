@@ -73,8 +73,8 @@ def iter_structures(
         for batch in table.batches(list(wanted), batch_rows):
             with reading(table.origin):
                 columns = _structures(batch, roles, first_row)
-                for extra, name in found.items():
-                    text = as_text(batch[name]) if name else pa.nulls(len(batch), pa.string())
+                for extra, column in found.items():
+                    text = as_text(batch[column]) if column else pa.nulls(len(batch), pa.string())
                     columns[extra] = _as_counts(text) if extras[extra] in counts else text
             yield pa.record_batch(columns)
             first_row += len(batch)
