@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from atlas.build.job import SPECTRA, STRUCTURES, Job, UnusableInput
 from atlas.build.splitting import chunk_numbers
+from atlas.store.files import duckdb_faults
 
 if TYPE_CHECKING:
     import duckdb
@@ -44,14 +45,9 @@ def database(job: Job) -> Iterator["duckdb.DuckDBPyConnection"]:
         "threads": max(int(2 * job.run.sort_memory_gb), 1),  # each needs its own buffers
         "autoinstall_known_extensions": False,
     }
-    try:
-        with duckdb.connect(config=config) as connection:
-            connection.execute("SET enable_progress_bar = false")
-            yield connection
-    except duckdb.InterruptException as error:
-        raise KeyboardInterrupt from error
-    except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
-        raise OSError(str(error).splitlines()[0]) from error
+    with duckdb_faults(), duckdb.connect(config=config) as connection:
+        connection.execute("SET enable_progress_bar = false")
+        yield connection
 
 
 def literal_paths(paths: list[Path]) -> list[str]:

@@ -23,6 +23,19 @@ def replacing(path: Path, scratch: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+@contextmanager
+def duckdb_faults() -> Iterator[None]:
+    """Give a full disk and a Ctrl-C inside DuckDB the types that they have everywhere else."""
+    import duckdb  # slow to import, and a query does not need it
+
+    try:
+        yield
+    except (duckdb.OperationalError, duckdb.FatalException, duckdb.InterruptException, RuntimeError) as error:
+        if "interrupt" in str(error).lower():
+            raise KeyboardInterrupt from error
+        raise OSError(str(error).splitlines()[0]) from error
+
+
 def flush(path: Path) -> None:
     """A network disk may report only now that it is full."""
     with path.open("r+b") as file:

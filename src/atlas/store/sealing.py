@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from atlas.store import layout
-from atlas.store.files import flush, record_of, replacing
+from atlas.store.files import duckdb_faults, flush, record_of, replacing
 from atlas.store.manifest import Manifest
 
 
@@ -21,7 +21,8 @@ def seal(root: Path, manifest: Manifest, scratch: Path) -> None:
         staged = {
             name: stack.enter_context(replacing(root / name, scratch)) for name in (layout.MANIFEST, *layout.DERIVED)
         }
-        write_catalogue(root, manifest, staged[layout.CATALOGUE])
+        with duckdb_faults():
+            write_catalogue(root, manifest, staged[layout.CATALOGUE])
         manifest.files = dict(
             sorted((manifest.files | {layout.CATALOGUE: record_of(staged[layout.CATALOGUE])}).items())
         )

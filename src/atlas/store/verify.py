@@ -17,10 +17,12 @@ from atlas.workers import Workers
 
 
 def surviving_manifest(root: Path) -> Manifest:
-    """The manifest, or its copy if it is damaged."""
+    """The manifest, or its copy if it is missing or damaged."""
     try:
         return read_manifest(root)
-    except DamagedFile as damage:
+    except AtlasError as damage:
+        if (root / layout.MANIFEST).exists() and not isinstance(damage, DamagedFile):
+            raise
         try:
             return read_manifest(root, layout.MANIFEST_COPY)
         except AtlasError:

@@ -9,7 +9,8 @@ _smarts = Chem.MolFromSmarts
 
 _PROTONATED = _smarts("[+;!H0;!#6;!$(*~[-])]")
 _DEPROTONATED = _smarts("[-;!#5;!$(*~[+]);!X4;!X5;!X6]")
-_ACIDS = [_smarts(f"[OH;$(O{centre}=O)]") for centre in "SPC"]  # strongest first
+# A protonated N-oxide, then acids from the strongest.
+_ACIDS = [_smarts(f"[OH;$(O{partner})]") for partner in ("[#7+]", "S=O", "P=O", "C=O")]
 
 # A hydrogen moves from the first atom of a match to the last, and the bonds between them change places.
 _SHIFTS = [
