@@ -89,7 +89,7 @@ def test_every_query_is_accounted_for(atlas, apigenin, caplog):
         assert note in caplog.text
     assert ranked["rank"].to_pylist()[:3] == [None, None, 1]
     for alone in queries[:2]:
-        assert atlas.rank(alone).select(["molecule_id", "smiles", "score"]).to_pylist()[0]["smiles"] is None
+        assert atlas.rank(alone).schema == ranked.schema
 
 
 def test_a_query_with_no_adduct_learns_which_one_fits(atlas, apigenin):
@@ -100,6 +100,11 @@ def test_a_query_with_no_adduct_learns_which_one_fits(atlas, apigenin):
         assert set(guessed["adduct"].to_pylist()) == {adduct}
         assert guessed["smiles"] == stated["smiles"]
     assert stated["ion_type"][0].as_py() == "[M+H]+"
+
+
+def test_a_permanent_cation_is_reported_as_such(wide):
+    ranked = wide.rank(pa.table({"precursor_mz": [258.2791], "mzs": [[41.039]], "intensities": [[1.0]]}))
+    assert set(ranked.filter(pc.field("charge") == 1)["adduct"].to_pylist()) == {"[M]+"}
 
 
 def test_rounded_precursors_keep_their_answer_and_say_so(atlas, apigenin):

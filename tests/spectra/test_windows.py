@@ -50,7 +50,9 @@ def test_rounded_precursors_widen_the_window(precursor, error):
 
 
 def test_zeros_by_chance_are_no_rounding():
-    assert not rounding_errors(np.random.default_rng(0).uniform(100, 900, 2000).round(4)).any()
+    exact = np.random.default_rng(0).uniform(100, 900, 2000).round(4)
+    assert not rounding_errors(exact).any()
+    assert not rounding_errors(np.append(exact[:14], 303.05)).any()
 
 
 def test_low_resolution_is_told_from_exact_masses_and_from_noise():

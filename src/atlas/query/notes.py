@@ -51,7 +51,7 @@ def note_queries(spectra: pa.Table, windows: Windows, options: RankOptions) -> N
     for record in spectra.select(["molecule_id", "problem"]).drop_null().to_pylist():
         notes.add([record["molecule_id"]], f"a spectrum was left out: {record['problem']}")
     coarse = windows.low_resolution
-    add(np.flatnonzero(coarse), _low_resolution(options))
+    add(windows.molecule[coarse[windows.molecule]], _low_resolution(options))
     add(
         windows.molecule[(windows.rounding > 0) & ~coarse[windows.molecule]],
         "the precursor m/z is rounded, so the mass window was widened to cover it; "

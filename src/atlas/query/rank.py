@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from atlas.formats.spectra import read_spectra
 from atlas.query.candidates import CandidateLists
 from atlas.query.fusion import candidate_columns, choose_channels, fuse
 from atlas.query.notes import Notes, no_candidate, note_queries
@@ -16,6 +17,7 @@ from atlas.query.pooling import iter_pools
 from atlas.query.pools import Pools
 from atlas.spectra.windows import Windows, find_windows
 from atlas.store.reader import Store
+from atlas.store.shards import numbers
 
 _LEADING = pa.schema(
     [
@@ -25,6 +27,7 @@ _LEADING = pa.schema(
         *((name, pa.float32()) for name in ("score", "probability", "confidence")),
     ]
 )
+_WEIGHTLESS = {"precursor_mz": [11.0001], "adduct": ["[M+H]+"], "mzs": [[5.0]], "intensities": [[1.0]]}
 _CALIBRATED = ("probability", "confidence")
 _DESCRIBING = ("name", "identifiers", "formula", "inchikey14", "mass", "charge", "tier", "structure_id", "seen")
 
@@ -56,6 +59,9 @@ def rank(
         if pools.molecule_ids[0] in coarse:  # the fusion was calibrated on exact masses
             features |= {name: np.full(pools.pair_count, np.nan, np.float32) for name in _CALIBRATED}
         pieces.append(_ranked_rows(store, pools, features, lists, top))
+    if not len(windows.mass):  # the columns must not depend on whether any spectrum was usable
+        pools = next(iter_pools(store, read_spectra(pa.table(_WEIGHTLESS)), columns, options, lists=lists))
+        pieces.append(_ranked_rows(store, pools, fuse(store, pools, chosen), lists, top).slice(0, 0))
     ranked = _account_for_all(pa.concat_tables(pieces, promote_options="default"), windows, notes, lists)
     notes.log("molecules")
     return ranked
@@ -81,7 +87,7 @@ def _ranked_rows(
     pairs, ranks = (order, ranks) if top is None else (order[ranks <= top], ranks[ranks <= top])
     molecules, rows = pools.pair_molecules[pairs], pools.candidate_rows[pairs]
 
-    numbers = {name: pa.array(values[pairs], pa.float32(), from_pandas=True) for name, values in features.items()}
+    scores = {name: pa.array(values[pairs], pa.float32(), from_pandas=True) for name, values in features.items()}
     columns = {
         "molecule_id": pa.array(pools.molecule_ids, pa.string()).take(molecules),
         "rank": ranks.astype(np.int32),
@@ -91,9 +97,9 @@ def _ranked_rows(
         "mass_error_ppm": pa.array(pools.mass_error_ppm[pairs], from_pandas=True),
     }
     for name in store.manifest.source_columns:  # a source may have a `score` or a `note` of its own
-        taken = name in columns or name in numbers or name == "note"
+        taken = name in columns or name in scores or name == "note"
         columns[f"source_{name}" if taken else name] = pools.structures[name].take(rows)
-    return pa.table(columns | numbers)
+    return pa.table(columns | scores)
 
 
 def _fitting_ions(pools: Pools, pairs: np.ndarray) -> dict[str, pa.Array | np.ndarray]:
@@ -109,7 +115,11 @@ def _fitting_ions(pools: Pools, pairs: np.ndarray) -> dict[str, pa.Array | np.nd
         return pa.array(texts, pa.string()).take(windows)
 
     precursors = ions.precursor_mz[firsts[windows]]
-    return {"adduct": joined(ions.adduct), "ion_type": joined(ions.ion_type), "precursor_mz": precursors}
+    adducts = joined(ions.adduct)
+    # A permanent cation lies where its neutral twin's [M+H]+ does.
+    cations = ions.guessed[firsts[windows]] & (numbers(pools.structures["charge"])[pools.candidate_rows[pairs]] == 1)
+    adducts = pc.if_else(pc.and_(cations, pc.equal(adducts, "[M+H]+")), "[M]+", adducts)
+    return {"adduct": adducts, "ion_type": joined(ions.ion_type), "precursor_mz": precursors}
 
 
 def _account_for_all(ranked: pa.Table, windows: Windows, notes: Notes, lists: CandidateLists | None) -> pa.Table:

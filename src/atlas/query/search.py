@@ -21,7 +21,7 @@ from atlas.query.vectors import open_search
 from atlas.spectra.cleaning import clean_peaks
 from atlas.spectra.peaks import Peaks
 from atlas.spectra.resolution import is_low_resolution
-from atlas.spectra.similarity import weigh
+from atlas.spectra.similarity import Weighted, weigh
 from atlas.spectra.tolerance import LOW_RESOLUTION
 from atlas.spectra.windows import DEFAULT_PPM
 from atlas.store.reader import Store
@@ -61,7 +61,7 @@ class Searcher:
         ion_type = serving_ion_type(adduct, store.manifest.ion_types) if predictor else PLAIN_IONS[adduct.polarity]
         sets = [SpectrumSet(part, predictor, ion_type, options.mass_range) for part in parts if ion_type]
         self._searches = [open_search(store, spectra) for spectra in sets]
-        self._adduct, self._options = adduct, options
+        self.ion_type, self._adduct, self._options = ion_type, adduct, options
         self._tolerance = fragment_tolerance(options.fragment_tolerance_da)
         self._stored_ion = parse_adduct(ion_type) if predictor and ion_type != adduct.name and sets else None
 
@@ -71,17 +71,21 @@ class Searcher:
         if mz.ndim != 1 or mz.shape != intensity.shape:
             raise AtlasError("Give the m/z and the intensities as two flat arrays of one length.")
         order = mz.argsort()
-        ids, scores = self.many(Peaks(mz[order], intensity[order], np.array([0, len(mz)])), np.array([precursor_mz]))
+        peaks = Peaks(mz[order], intensity[order], np.array([0, len(mz)]))
+        ids, scores = self.find(self.prepare(peaks, np.array([precursor_mz], np.float64)))
         return ids[0], scores[0]
 
-    def many(self, peaks: Peaks, precursor_mz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The same as matrices, with a row for each spectrum."""
-        options = self._options
+    def prepare(self, peaks: Peaks, precursor_mz: np.ndarray) -> Weighted:
         peaks = clean_peaks(peaks, precursor_mz * abs(self._adduct.charge))
         if self._stored_ion:  # losses and windows line up when both sides count from the same ion
             precursor_mz = self._stored_ion.mz(self._adduct.neutral_mass(precursor_mz))
+        return weigh(peaks, precursor_mz)
+
+    def find(self, queries: Weighted) -> tuple[np.ndarray, np.ndarray]:
+        """Matrices of ids and scores, for spectra that any searcher of this ion type has prepared."""
+        options, precursor_mz = self._options, queries.precursor_mz
         mode = "open" if options.mode == "identity" else options.mode
-        hits = Hits.empty(weigh(peaks, precursor_mz), options.k, mode, self._tolerance)
+        hits = Hits.empty(queries, options.k, mode, self._tolerance)
         for stored in self._searches:
             if options.mode == "identity":
                 share = options.ppm * 1e-6
@@ -97,9 +101,15 @@ def search(store: Store, spectra: pa.Table, options: SearchOptions) -> pa.Table:
     measured = Peaks.from_arrow(spectra["mzs"], spectra["intensities"])
     precursors = spectra["precursor_mz"].to_numpy()
     ids, scores = np.full((len(spectra), options.k), -1), np.zeros((len(spectra), options.k), np.float32)
+    groups = defaultdict(list)  # adducts that one stored ion serves share the reading of its spectra
     for adduct, rows in _by_adduct(spectra, names, notes).items():
+        searcher = Searcher(store, adduct, options)
         peaks = measured if len(rows) == len(spectra) else measured.take(np.array(rows))
-        ids[rows], scores[rows] = Searcher(store, adduct, options).many(peaks, precursors[rows])
+        groups[searcher.ion_type].append((searcher, rows, searcher.prepare(peaks, precursors[rows])))
+    for group in groups.values():
+        searchers, row_lists, queries = zip(*group, strict=True)
+        places = np.concatenate(row_lists)
+        ids[places], scores[places] = searchers[0].find(Weighted.concatenate(queries))
 
     if options.fragment_tolerance_da is None:
         coarse = [names[row] for row in np.flatnonzero(is_low_resolution(measured))]

@@ -14,11 +14,12 @@ def rounding_errors(precursor_mz: np.ndarray) -> np.ndarray:
     errors = np.zeros(len(precursor_mz))
     finer = np.unique(precursor_mz)
     # Some values end in zeros by chance (one in a hundred, then one in ten of those), so it takes a habit of the file.
-    for decimals, telling_share in ((2, 0.05), (1, 0.25), (0, 0.25)):
+    for decimals, telling_share in ((2, 0.05), (1, 0.3)):
         rounded = finer[_is_rounded(finer, decimals)]
-        if len(rounded) > telling_share * len(finer):
+        if len(rounded) >= max(telling_share * len(finer), min(len(finer), 3)):
             errors[_is_rounded(precursor_mz, decimals)] = 0.5 * 10.0**-decimals
         finer = rounded
+    errors[_is_rounded(precursor_mz, 0)] = 0.5
     return errors
 
 

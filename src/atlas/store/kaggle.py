@@ -12,7 +12,6 @@ import zipfile
 from importlib import metadata
 from pathlib import Path
 
-import atlas
 from atlas.errors import AtlasError
 from atlas.store import layout
 from atlas.store.reader import Store
@@ -48,7 +47,7 @@ def stage(store: Store, output: Path, dataset: str, *, download: bool = True) ->
 
 def _write_own_wheel(folder: Path) -> None:
     """From the installed files, so that the notebook runs this very code, however it was installed."""
-    package, installed = Path(atlas.__file__).parent, metadata.distribution(_DISTRIBUTION)
+    package, installed = Path(__file__).parents[1], metadata.distribution(_DISTRIBUTION)
     stem = f"{_DISTRIBUTION.replace('-', '_')}-{installed.version}"
     paths = sorted(path for path in package.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
     files = {path.relative_to(package.parent).as_posix(): path.read_bytes() for path in paths}
