@@ -6,14 +6,25 @@ from typing import TYPE_CHECKING, Any
 from atlas.errors import AtlasError
 
 if TYPE_CHECKING:
+    from atlas.evaluate.summary import evaluate_ranking
     from atlas.formats.spectra import read_spectra
     from atlas.query.atlas import Atlas
+    from atlas.report.explanation import explain
+    from atlas.report.html import write_report
+    from atlas.report.mirror import plot_mirror
 
 __version__ = "0.1.0"
-__all__ = ["Atlas", "AtlasError", "read_spectra"]
+__all__ = ["Atlas", "AtlasError", "evaluate_ranking", "explain", "plot_mirror", "read_spectra", "write_report"]
 
 # Loaded on first use, so that `atlas --help` pays for none of them.
-_HOMES = {"Atlas": "atlas.query.atlas", "read_spectra": "atlas.formats.spectra"}
+_HOMES = {
+    "Atlas": "atlas.query.atlas",
+    "read_spectra": "atlas.formats.spectra",
+    "evaluate_ranking": "atlas.evaluate.summary",
+    "explain": "atlas.report.explanation",
+    "plot_mirror": "atlas.report.mirror",
+    "write_report": "atlas.report.html",
+}
 
 
 def __getattr__(name: str) -> Any:

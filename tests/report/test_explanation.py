@@ -10,14 +10,11 @@ import pyarrow as pa
 import pytest
 from rdkit import Chem
 
-from atlas import Atlas, AtlasError, read_spectra
+from atlas import Atlas, AtlasError, explain, plot_mirror, read_spectra, write_report
 from atlas.build.pipeline import build_atlas
 from atlas.build.recipe import Recipe
 from atlas.chem.formulas import formula_mass, parse_formula
 from atlas.formats.tables import write_table
-from atlas.report.explanation import explain
-from atlas.report.html import write_report
-from atlas.report.mirror import plot_mirror
 
 NAME = """</script><script>document.title='run'</script><img src=x onerror="document.title='run'"> $\\bad$ &amp; <!--"""
 ADENOSINE = "Nc1ncnc2c1ncn2C1OC(CO)C(O)C1O"
@@ -60,6 +57,23 @@ def test_own_candidates_and_unknown_adducts(small_atlas, examples):
     (found,) = explain(Atlas.open(small_atlas), spectra, molecules=["example_13"], candidates=listed).values()
     assert [measured.adduct for measured in found.measured] == ["[M+H]+"]
     assert [candidate.comparisons[0].predicted_heights().max() for candidate in found.candidates] == [1, 1]
+
+
+@pytest.mark.parametrize(("precursor", "spectra_shown"), [(900.1234, 1), (None, 0)])
+def test_queries_of_which_none_has_a_candidate(small_atlas, precursor, spectra_shown):
+    queries = {"precursor_mz": [precursor], "mzs": [[91.0542]], "intensities": [[1.0]]}
+    (found,) = explain(Atlas.open(small_atlas), queries).values()
+    assert (found.candidates, found.pool_size, len(found.measured)) == ([], 0, spectra_shown)
+    assert found.note
+
+
+def test_another_predictors_peaks_are_shown_where_the_atlas_has_only_those(examples, tmp_path):
+    (tmp_path / "theirs.csv").write_text(f'smiles,adduct,mzs,intensities\n{ADENOSINE},[M+H]+,"77.7,136.062","25,100"\n')
+    build_atlas(tmp_path / "atlas", Recipe.of(predictions=tmp_path / "theirs.csv", predict=False, workers=1))
+    found = explain(Atlas.open(tmp_path / "atlas"), examples / "spectra.mgf", molecules=["example_13"])
+    (comparison,) = found["example_13"].candidates[0].comparisons
+    assert comparison.predictor == "theirs"
+    assert [fragment[:3] for fragment in comparison.fragments[:2]] == [(77.7, 0.5, ""), (136.062, 1, "C₅H₆N₅⁺")]
 
 
 def test_mirror_plots(explanations, tmp_path):
