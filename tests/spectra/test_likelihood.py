@@ -18,9 +18,9 @@ def fit(measured, predicted, precursor_mz=500.0):
 
 def test_a_case_worked_by_hand():
     # Measured weights are 2/3 and 1/3. Without the precursor, the predicted shares are 3/4 and 1/4.
-    score, explained, observed = fit(spectrum([100, 150], [1, 0.25]), spectrum([100, 200, 500], [0.6, 0.2, 1]))
+    score, explained, overlap = fit(spectrum([100, 150], [1, 0.25]), spectrum([100, 200, 500], [0.6, 0.2, 1]))
     assert score == pytest.approx(2 / 3 * math.log(1 + 0.75 / FLOOR))
-    assert (explained, observed) == pytest.approx((2 / 3, 3 / 4))
+    assert (explained, overlap) == pytest.approx((2 / 3, math.sqrt(2 / 3 * 3 / 4)))
 
 
 def test_a_match_counts_less_as_its_mass_error_grows():
@@ -39,7 +39,7 @@ def test_the_score_equals_the_formula_on_crowded_random_spectra():
         errors = (measured.mz[:, None].astype(float) - predicted.mz) / 0.005
         density = (np.exp(-0.5 * errors**2) * (np.abs(errors) < 3)) @ predicted.intensity / predicted.intensity.sum()
         expected = np.average(np.log1p(density / FLOOR), weights=np.sqrt(measured.intensity))
-        score, explained, observed = fit(measured, predicted)
+        score, explained, overlap = fit(measured, predicted)
         assert score == pytest.approx(expected, rel=1e-4)
         assert 0 <= explained <= 1
-        assert 0 <= observed <= 1
+        assert 0 <= overlap <= 1

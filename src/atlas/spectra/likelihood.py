@@ -18,6 +18,7 @@ FLOOR = 1.5e-3  # as a share of a predicted spectrum
 
 _SIGMAS_PER_TOLERANCE = 2.0
 _REACH_SIGMAS = 3.0
+_CLAIMING_CLOSENESS = 0.1  # in the overlap, a predicted peak serves only the first measured one this close
 
 
 class Fit(NamedTuple):
@@ -25,7 +26,7 @@ class Fit(NamedTuple):
 
     score: np.ndarray  # the log-likelihood over that of the floor alone, in nats per unit of measured intensity
     explained: np.ndarray  # the share of the measured intensity that was predicted
-    observed: np.ndarray  # the share of the predicted intensity that was measured
+    overlap: np.ndarray  # the Bhattacharyya coefficient of the two spectra, which also misses unmeasured peaks
 
 
 def match_likelihood(
@@ -74,21 +75,22 @@ def _fit(
             while stop < predicted_offsets[rows[pair] + 1] and predicted_mz[stop] < ceilings[rows[pair]]:
                 total_height += heights[stop]
                 stop += 1
-            unobserved = low
+            unmatched = low
             for peak in range(offsets[query], offsets[query + 1]):
                 reach = _REACH_SIGMAS * sigmas[peak]
                 while low < stop and predicted_mz[low] < mz[peak] - reach:
                     low += 1
-                near, density, closest = low, 0.0, 0.0
+                near, density, unclaimed, closest = low, 0.0, 0.0, 0.0
                 while near < stop and predicted_mz[near] < mz[peak] + reach:
                     error = (predicted_mz[near] - mz[peak]) / sigmas[peak]
                     closeness = math.exp(-0.5 * error * error)
                     density += closeness * heights[near] / total_height
                     closest = closeness if closeness > closest else closest
-                    if near >= unobserved:
-                        fit[2, pair] += closeness * heights[near] / total_height
-                        unobserved = near + 1
+                    if near >= unmatched and closeness > _CLAIMING_CLOSENESS:
+                        unclaimed += closeness * heights[near] / total_height
+                        unmatched = near + 1
                     near += 1
                 if density > 0:
                     fit[0, pair] += weights[peak] / total_weight * math.log1p(density / FLOOR)
                     fit[1, pair] += weights[peak] / total_weight * closest
+                    fit[2, pair] += math.sqrt(weights[peak] / total_weight * unclaimed)
