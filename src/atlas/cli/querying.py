@@ -1,6 +1,7 @@
 """Commands that read an atlas."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -58,10 +59,12 @@ def rank(
     import pyarrow.compute as pc
 
     from atlas.formats.submission import write_submission
-    from atlas.formats.tables import write_table
+    from atlas.formats.tables import OUTPUT_SUFFIXES, write_table
     from atlas.query.atlas import Atlas
 
-    _check_outputs([output, submission], [*queries, candidates, bit_probabilities], folder)
+    inputs = [*queries, candidates, bit_probabilities]
+    _check_output(output, inputs, folder, OUTPUT_SUFFIXES)
+    _check_output(submission, [*inputs, output], folder, (".csv",))
     ranked = Atlas.open(folder).rank(
         queries,
         candidates=candidates,
@@ -105,7 +108,7 @@ def search(
     """Find the stored spectra most like each measured one, whatever their mass."""
     from atlas.query.atlas import Atlas
 
-    _check_outputs([output], queries, folder)
+    _check_output(output, queries, folder)
     spelled: Any = mode.lower().replace("-", "_")
     hits = Atlas.open(folder).search(
         queries,
@@ -132,7 +135,7 @@ def similar(
     """Find the nearest structures by fingerprint."""
     from atlas.query.atlas import Atlas
 
-    _check_outputs([output], [], folder)
+    _check_output(output, [], folder)
     hits = Atlas.open(folder).similar(structures, k=k, tiers=tiers)
     _deliver(hits if output else hits.select(["query", "rank", "name", "smiles", "tanimoto"]), output)
 
@@ -146,7 +149,7 @@ def sql(
     """Run SQL on the views structures, spectra, peaks, library, shared and rejected."""
     from atlas.query.atlas import Atlas
 
-    _check_outputs([output], [], folder)
+    _check_output(output, [], folder)
     _deliver(Atlas.open(folder).sql(sys.stdin.read() if query == "-" else query), output)
 
 
@@ -167,16 +170,17 @@ def stage(
     typer.echo(f"Upload it with: kaggle datasets create --dir-mode zip -p {shlex.quote(str(output))}")
 
 
-def _check_outputs(outputs: list[Path | None], inputs: list[Any], folder: Path) -> None:
+def _check_output(
+    path: Path | None, taken: Sequence[Path | None], folder: Path, suffixes: tuple[str, ...] = ()
+) -> None:
     from atlas.formats.output import check_output
-    from atlas.formats.tables import OUTPUT_SUFFIXES
+    from atlas.formats.tabular import TABLE_SUFFIXES
 
-    taken = [path.resolve() for path in inputs if path]
-    for path in filter(None, outputs):
-        check_output(path, OUTPUT_SUFFIXES)
-        if path.resolve() in taken or path.resolve().is_relative_to(folder.resolve()):
+    if path:
+        check_output(path, suffixes or TABLE_SUFFIXES)
+        target = path.resolve()
+        if target in {other.resolve() for other in taken if other} or target.is_relative_to(folder.resolve()):
             raise AtlasError(f"{path} is an input, another output or inside the atlas. Choose another path.")
-        taken.append(path.resolve())
 
 
 def _deliver(table: "pa.Table", output: Path | None) -> None:
