@@ -125,7 +125,7 @@ def main() -> None:
             command.add_argument("--workers", type=int, default=2)
     parsers[natural].add_argument("-o", "--output", type=Path, required=True)
     parsers[natural].add_argument("--structures", type=Path, help="in place of the natural products")
-    parsers[workers].add_argument("--rows", type=int, default=16_000)
+    parsers[workers].add_argument("--rows", type=int, default=20_000)
     parsers[scale].add_argument("--rows", type=int, nargs="+", default=[300_000, 3_000_000])
     options = parser.parse_args()
     options.function(options, ["--model", options.model] if options.model else [])

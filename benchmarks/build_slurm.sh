@@ -8,11 +8,12 @@ if [ "${1:-}" != inside ]; then
     exec unshare --net sh "$0" inside
 fi
 ip link set lo up
+ip address add 127.0.0.2/8 dev lo  # or getaddrinfo takes the machine for one without IPv4
 
 cluster=$(mktemp -d /tmp/atlas-slurm.XXXXXX)
 chmod 755 "$cluster"
 daemons=
-trap 'kill $daemons; wait; rm -rf "$cluster"' EXIT
+trap 'kill $daemons || true; wait; rm -rf "$cluster"' EXIT
 trap 'exit 130' INT TERM
 
 node=$(hostname -s)
@@ -47,7 +48,7 @@ slurmd -D 2> "$cluster/slurmd.log" &
 daemons="$daemons $!"
 
 for _ in $(seq 30); do
-    [ "$(sinfo --noheader --format=%T)" = idle ] && ready=yes && break
+    [ "$(timeout 1 sinfo --noheader --format=%T)" = idle ] && ready=yes && break
     sleep 1
 done
 if [ -z "${ready:-}" ]; then

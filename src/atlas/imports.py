@@ -16,4 +16,4 @@ def block_pandas() -> None:
     A None in `sys.modules` would not do: pyarrow's compiled code takes it for the module.
     """
     if "pandas" not in sys.modules:
-        sys.meta_path.insert(0, _NoPandas)  # type: ignore[arg-type]
+        sys.meta_path.insert(0, _NoPandas)

@@ -105,7 +105,10 @@ class Workers:
         except BaseException as fault:
             _end(process)
             if isinstance(fault, (EOFError, OSError, pickle.UnpicklingError)):
-                raise WorkerFailure(f"A worker was killed, crashed or hung (status {process.returncode}).") from fault
+                raise WorkerFailure(
+                    f"A worker was killed, crashed or hung (status {process.returncode}). "
+                    "If the machine is short of memory or very slow, use fewer workers or raise timeout_s."
+                ) from fault
             raise
         finally:
             self._busy.discard(process)
@@ -154,7 +157,7 @@ def serve() -> None:
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
         while True:
             faulthandler.dump_traceback_later(_IDLE_S, exit=True, file=silence)
-            sys.stdin.buffer.peek(1)  # type: ignore[attr-defined]
+            sys.stdin.buffer.peek(1)  # type: ignore[union-attr]
             faulthandler.dump_traceback_later(_START_TIMEOUT_S, exit=True, file=silence)
             timeout_s, function, arguments = pickle.load(sys.stdin.buffer)
             faulthandler.dump_traceback_later(timeout_s, exit=True, file=silence)

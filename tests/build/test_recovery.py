@@ -57,7 +57,7 @@ def unfinished(inputs, tmp_path, monkeypatch):
     write_shard = parts.write_structure_shard
 
     def stopping(job, piece, workers):
-        if piece.number:
+        if piece.number < 2:
             raise KeyboardInterrupt
         write_shard(job, piece, workers)
 

@@ -91,11 +91,11 @@ def _on_dask(tasks: list[Task], run: Run) -> Generator[int, None, None]:
         futures = [client.submit(_run_remotely, [task], run.timeout_s, pure=False) for task in tasks]
         for future in distributed.as_completed(futures, loop=client.loop):
             try:
-                error = future.result()
+                fault = future.result()
             except Exception as loss:
                 raise AtlasError(f"The Dask cluster failed: {loss!r}. Run the same command to resume.") from loss
-            if error:
-                raise error
+            if fault:
+                raise fault
             future.release()
             yield 1
 
@@ -137,8 +137,8 @@ def _on_slurm(tasks: list[Task], run: Run, folder: Path, use_gpus: bool) -> Gene
                 tasks = left
                 for job in [job for job in jobs if job.paths.result_pickle.exists()]:
                     jobs.remove(job)
-                    if not job.exception() and (error := job.result()):
-                        raise error
+                    if not job.exception() and (fault := job.result()):
+                        raise fault
                 if not (tasks and queued):
                     break
         finally:

@@ -45,7 +45,8 @@ def make_part(job: Job, origin: dict[str, Any], progress: Progress) -> tuple[Tie
         _forget_if_lost(job, piece)
     write_shard = write_structure_shard if is_tier else write_library_shard
     predicts = is_tier and job.tier.predict
-    tasks = [Task(job.finished(piece.number), partial(write_shard, job, piece)) for piece in pieces]
+    # The heaviest molecules go first, since their cost is the hardest to foresee.
+    tasks = [Task(job.finished(piece.number), partial(write_shard, job, piece)) for piece in reversed(pieces)]
     run(tasks, part=name, stage="predicting" if predicts else "merging", use_gpus=predicts)
 
     progress.stage(name, "gathering", None)
@@ -55,7 +56,7 @@ def make_part(job: Job, origin: dict[str, Any], progress: Progress) -> tuple[Tie
         files[table] = record_of(job.root / table)
 
     accounting = {stream: _account(job, stream, results) for stream in job.streams}
-    fields = origin | {
+    fields: dict[str, Any] = origin | {
         "name": name,
         "versions": library_versions(),
         "accounting": accounting.pop(job.streams[0]),

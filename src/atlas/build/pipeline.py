@@ -114,7 +114,7 @@ class _Build:
                 raise
             self.progress.stage("", "sealing", None)
             seal(self.root, self.manifest, self.workspace.folder)
-        self.workspace.drop_cheap_work(self.manifest)
+        self.workspace.drop_sealed_work(self.manifest)
         known = {part.folder for part in self.old.parts}
         return Outcome(self.manifest, [part for part in self.manifest.parts if part.folder not in known], damaged)
 

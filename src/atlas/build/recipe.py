@@ -70,7 +70,7 @@ class TierRecipe(_Section):
     weight: PositiveFloat | None = None
     predict: bool = True
     indexes: bool = True
-    shard_rows: int | None = Field(None, ge=1, le=250_000)
+    shard_rows: int | None = Field(default=None, ge=1, le=250_000)
 
     @property
     def inputs(self) -> dict[str, list[Path]]:
@@ -106,7 +106,7 @@ class Slurm(_Section):
     account: str | None = None
     time_min: PositiveInt = 240
     memory_gb: PositiveFloat = 4
-    gpus: int = Field(0, ge=0)  # for each job that predicts
+    gpus: int = Field(default=0, ge=0)  # for each job that predicts
     options: dict[str, str | int] = {}  # further sbatch options
 
 
@@ -118,15 +118,15 @@ class Run(_Section):
     scheduler: str | None = None  # Dask's address
     device: str = "auto"
     timeout_s: PositiveFloat = DEFAULT_TIMEOUT_S  # for one batch of molecules
-    sort_memory_gb: float = Field(1.0, ge=0.25)
+    sort_memory_gb: float = Field(default=1.0, ge=0.25)
     slurm: Slurm = Slurm()
 
 
 class Recipe(_Section):
     model: File | None = None
-    ion_types: IonTypes = Field(list(DEFAULT_ION_TYPES), min_length=1)
-    energies_ev: list[PositiveFloat] = Field([20.0, 40.0, 60.0], min_length=1)
-    top_peaks: int = Field(50, ge=1, le=500)
+    ion_types: IonTypes = Field(default=list(DEFAULT_ION_TYPES), min_length=1)
+    energies_ev: list[PositiveFloat] = Field(default=[20.0, 40.0, 60.0], min_length=1)
+    top_peaks: int = Field(default=50, ge=1, le=500)
     tiers: list[TierRecipe] = []
     libraries: list[LibraryRecipe] = []
     run: Run = Run()
@@ -159,7 +159,7 @@ class Recipe(_Section):
         if "scheduler" in run:
             run.setdefault("executor", "dask")
         if paths := _listed(library):
-            fields.setdefault("libraries", []).append({"spectra": paths})
+            fields.setdefault("libraries", []).append({"spectra": paths, "indexes": first_tier.get("indexes", True)})
             if not (fields.get("tiers") or first_tier.keys() - {"name", "indexes"}):  # then these mean the library
                 fields["libraries"][-1] |= first_tier
                 first_tier = {}
@@ -202,7 +202,7 @@ class Recipe(_Section):
 
 
 def _listed(paths: PathLike | Sequence[PathLike] | None) -> list[str]:
-    return list(map(os.fspath, [paths] if isinstance(paths, (str, os.PathLike)) else paths or ()))
+    return [os.fspath(path) for path in ([paths] if isinstance(paths, (str, os.PathLike)) else paths or ())]
 
 
 def _keyed(text: str) -> tuple[str, str]:

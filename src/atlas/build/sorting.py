@@ -23,7 +23,7 @@ _OVERHEAD_ATOMS = 30
 _SHARDS = 16  # enough to share out among a laptop's cores, few enough to search quickly
 _FEWEST_ROWS, _MOST_ROWS = 1024, 65_536
 _MOST_INPUT_ROWS = 500_000  # with their duplicates
-_MOST_SPECTRA = 200_000  # measured or predicted by other tools, that one task merges in memory
+_MOST_SPECTRA = 100_000  # measured or predicted by other tools, that one task merges in memory
 
 
 class Piece(NamedTuple):
@@ -103,14 +103,13 @@ def _cut(job: Job) -> list[Piece]:
     values, loads, rows = [], [], []
     with database(job) as connection:
         for stream in job.streams:
-            totals = connection.read_parquet(literal_paths([job.sorted(stream)]), hive_partitioning=False).query(
-                "sorted",
+            found = connection.execute(
                 f"""SELECT value, sum(n)::BIGINT AS n, count(*) AS distinct_n, sum(atoms)::BIGINT AS atoms
                 FROM (SELECT {sort_column(stream)} AS value, count(*) AS n, max(heavy_atoms) AS atoms
-                      FROM sorted GROUP BY value, inchikey14)
+                      FROM read_parquet(?, hive_partitioning = false) GROUP BY value, inchikey14)
                 GROUP BY value ORDER BY value""",
-            )
-            found = totals.fetchnumpy()
+                literal_paths([job.sorted(stream)]),
+            ).fetchnumpy()
             values.append(found["value"])
             rows.append(found["n"] * (stream == stored))
             if stream == STRUCTURES:

@@ -43,8 +43,8 @@ def windows_file(job: Job) -> Path:
 
 def structure_batches(tier: TierRecipe) -> Iterator[tuple[Path, pa.RecordBatch]]:
     for path in tier.structures:
-        choices = {"smiles_column": tier.smiles_column, "id_column": tier.id_column, "name_column": tier.name_column}
-        for batch in iter_structures(path, keep=tier.keep, other_inputs=tier.structures, **choices):  # type: ignore[arg-type]
+        choices = tier.model_dump(include={"smiles_column", "id_column", "name_column", "keep"})
+        for batch in iter_structures(path, other_inputs=tier.structures, **choices):
             own = batch.schema.get_field_index("problem") + 1
             names = batch.schema.names
             yield path, batch.rename_columns([*names[:own], *(SOURCE_MARK + name for name in names[own:])])

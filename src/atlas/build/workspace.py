@@ -93,8 +93,13 @@ class Workspace:
                 with replacing(work / _PLAN, work) as temporary:
                     temporary.write_text(json.dumps(plan))
 
+    def drop_sealed_work(self, manifest: Manifest) -> None:
+        for work, plan in self._plans().items():
+            if plan["folder"] in _folders(manifest):
+                self._discard(work, plan, manifest)
+
     def drop_cheap_work(self, manifest: Manifest) -> None:
-        """Forget the parts that have no new shard: those just sealed, or whose input proved unusable."""
+        """Forget the parts that have no new shard yet."""
         for work, plan in self._plans().items():
             if not self._has_shards(plan, manifest):
                 self._discard(work, plan, manifest)

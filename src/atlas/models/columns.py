@@ -22,7 +22,7 @@ def predict_columns(smiles: Sequence[str], folder: Path, manifest: Manifest, dev
     spectra = _predictor(folder, manifest.model_sha256, device).predict(
         smiles, ion_types=manifest.ion_types, energies_ev=manifest.energies_ev, top=manifest.top_peaks
     )
-    columns = {}
+    columns: dict[str, pa.Array] = {}
     for ion_type, peaks in spectra.items():
         columns |= dict(zip(spectrum_columns(OWN_PREDICTOR, ion_type), quantise(peaks).to_arrow(), strict=True))
     return pa.table(columns)

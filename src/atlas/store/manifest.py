@@ -21,7 +21,7 @@ RelativePath = Annotated[str, Field(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*$")]
 class FileRecord(BaseModel):
     size: int
     sha256: str
-    footer_crc32: int | None = Field(None, description="Of a Parquet footer, which page checksums do not cover")
+    footer_crc32: int | None = Field(default=None, description="Of a Parquet footer, which page checksums do not cover")
 
 
 class Input(BaseModel):
@@ -44,7 +44,7 @@ class Shard(BaseModel):
     first_id: int = Field(description="Row i of the shard has the id first_id + i")
     low: float = Field(description="The least value of the sort column")
     high: float = Field(description="The greatest")
-    indexes: dict[str, RelativePath] = Field({}, description="FAISS files by spectra key; vector i is row i")
+    indexes: dict[str, RelativePath] = Field(default={}, description="FAISS files by spectra key; vector i is row i")
 
 
 class Part(BaseModel):
@@ -63,11 +63,11 @@ class Part(BaseModel):
 
 
 class Tier(Part):
-    weight: float | None = Field(None, description="Prior weight; null leaves it to the ranking")
+    weight: float | None = Field(default=None, description="Prior weight; null leaves it to the ranking")
     predictors: list[Name]
     count_columns: list[str]
     kept_columns: list[str]
-    predictions: dict[str, Accounting] = Field({}, description="For the records of each other predictor")
+    predictions: dict[str, Accounting] = Field(default={}, description="For the records of each other predictor")
 
     @property
     def folder(self) -> str:
@@ -95,7 +95,7 @@ class Manifest(BaseModel):
     tiers: list[Tier] = []
     libraries: list[Library] = []
     files: dict[RelativePath, FileRecord] = {}
-    sha256: str = Field("", description="Of the other fields as JSON, with sorted keys and no spaces")
+    sha256: str = Field(default="", description="Of the other fields as JSON, with sorted keys and no spaces")
 
     @property
     def parts(self) -> list[Tier | Library]:
@@ -122,7 +122,8 @@ class Manifest(BaseModel):
         return pa.schema([*schemas.STRUCTURES, *part.source_fields, *spectra])
 
     def to_bytes(self) -> bytes:
-        fields = self.model_dump(mode="json", exclude={"sha256"})
+        """The bytes that it was read from, even once later releases have added fields with defaults."""
+        fields = self.model_dump(mode="json", exclude={"sha256"}, exclude_unset=True)
         return json.dumps({**fields, "sha256": digest(fields)}, indent=1).encode() + b"\n"
 
 

@@ -26,7 +26,7 @@ def seal(root: Path, manifest: Manifest, scratch: Path) -> None:
         manifest.files = dict(
             sorted((manifest.files | {layout.CATALOGUE: record_of(staged[layout.CATALOGUE])}).items())
         )
-        for name, content in sealing_texts(manifest).items():
+        for name, content in sealing_texts(Manifest(**manifest.model_dump())).items():  # with every default spelt out
             staged[name].write_bytes(content)
         for path in staged.values():
             flush(path)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import compress
 
 from rdkit import Chem
 from rdkit.Chem import rdMolDescriptors
@@ -48,17 +49,16 @@ def match_tautomers(smiles: Sequence[str]) -> list[int]:
     quick = _enumerator(_QUICK_TAUTOMERS)
     found = [quick.Enumerate(mol) for mol in mols]
     complete = [result.status == rdMolStandardize.TautomerEnumeratorStatus.Completed for result in found]
-    marks = [
-        {inchikey14(quick.PickCanonical(result))} if whole else set(result.smiles)
-        for result, whole in zip(found, complete, strict=True)
-    ]
+    marks = [set() if all(complete) else set(result.smiles) for result in found]
+    for own, result in compress(zip(marks, found, strict=True), complete):
+        own.add(inchikey14(quick.PickCanonical(result)))
     compounds = _sharing_a_mark(marks)
     if len(compounds) > 1 and mols[0].GetNumAtoms() <= _MOST_ATOMS_FOR_FULL_KEY:
         for first in map(min, compounds):
             if not complete[first]:
                 marks[first].add(metric_key(smiles[first]) or smiles[first])
         compounds = _sharing_a_mark(marks)
-    best = {}
+    best: dict[int, int] = {}
     for members in compounds:
         best |= dict.fromkeys(members, max(sorted(members), key=lambda member: _plausibility(mols[member])))
     return [best[position] for position in range(len(smiles))]
