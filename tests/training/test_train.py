@@ -97,7 +97,7 @@ def test_a_killed_run_resumes_to_the_same_weights(spectra, model, tmp_path, monk
     with pytest.raises(AtlasError, match="unfinished run with other inputs or settings"):
         train_model([spectra], tmp_path, replace(TINY, seed=1), device="cpu")
     train_model([spectra], tmp_path, TINY, device="cpu")
-    assert len(calls) == 3 * 3 + 1
+    assert len(calls) == 3 + 3 + 5 + 1  # only the batch that died is done again
     assert (tmp_path / PREDICTOR_WEIGHTS).read_bytes() == (model / PREDICTOR_WEIGHTS).read_bytes()
 
 

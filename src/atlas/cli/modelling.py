@@ -90,7 +90,7 @@ def train(
         list[Path] | None, Option(exists=True, help="Structures that supply isomers to rank against. Repeatable.")
     ] = None,
     exclude: Annotated[list[Path] | None, Option(exists=True, help="Structures to leave out. Repeatable.")] = None,
-    epochs: Annotated[int | None, Option(min=1, help="[default: 20, or 4 with --init]")] = None,
+    epochs: Annotated[int | None, Option(min=1, help="[default: 14, or 3 with --init]")] = None,
     validation: Annotated[float, Option(min=0, max=0.9, help="The share of formulas held out to log MRR.")] = 0.05,
     cache: Annotated[Path | None, Option(help="Keep the prepared spectra and molecules here, for later runs.")] = None,
     seed: Annotated[int, Option(min=0)] = 0,

@@ -24,19 +24,19 @@ SERIES = {
 
 _CHARGE_SITES = 4
 _MAX_LOGIT = 15.0
+_RARE = 0.02  # how likely an untrained network finds an ion that no fragment gives
 
 
 @dataclass(frozen=True)
 class Shape:
-    width: int = 128
-    layers: int = 4
+    width: int = 192
+    layers: int = 5
     fragment_width: int = 128
     ion_width: int = 48
     bases: int = 3
     words: int = 3072
     proposed_words: int = 512
-    dropout: float = 0.0
-    cascade: bool = True
+    dropout: float = 0.1
 
 
 class Encoding(NamedTuple):
@@ -163,11 +163,10 @@ class Network(nn.Module):
         bias, unexplained, rates = factors.split([bases, bases, len(SMALL_LOSS_KEYS)], 2)
         mz = batch.masses[:, None] + batch.masses.new_tensor(SERIES[ion_type])[:, None]
         real = (batch.masses > 0)[:, None, None]
-        shares = (summed.view(size, series, bases, -1) * bias + 0.02 * unexplained) * real
-        if self.shape.cascade:
-            parents = batch.parents.view(size, 1, 1, -1).expand(-1, series, bases, -1)
-            inherited = shares.gather(3, parents).view(size, series, bases, -1, ion_count)
-            shares = shares + 0.02 * (inherited * rates[:, :, None]).sum(3)
+        shares = (summed.view(size, series, bases, -1) * bias + _RARE * unexplained) * real
+        parents = batch.parents.view(size, 1, 1, -1).expand(-1, series, bases, -1)
+        inherited = shares.gather(3, parents).view(size, series, bases, -1, ion_count)
+        shares = shares + _RARE * (inherited * rates[:, :, None]).sum(3)
 
         limit = parse_adduct(ion_type).shift + batch.molecule_masses - PRECURSOR_MARGIN_DA
         shares = (shares * (mz < limit[:, None, None])[:, :, None]).transpose(1, 2).flatten(2)

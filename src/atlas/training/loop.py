@@ -37,10 +37,11 @@ def run_epochs(
 
     saved_at = time.monotonic()
     for epoch in range(first_epoch, settings.epochs):
-        decoys = settings.decoys if epoch >= settings.epochs - settings.ranking_epochs else 0
+        decoys = settings.decoys if epoch >= round(settings.epochs * (1 - settings.ranking_share)) else 0
+        batch_size = settings.batch_size // 2 if decoys else settings.batch_size
         # Every draw depends only on the seed and the position, so a resumed run repeats an unbroken one.
         rng = np.random.default_rng([settings.seed, epoch])
-        batches = draw_batches(library, isomers, views, batch_size=settings.batch_size, decoys=decoys, rng=rng)
+        batches = draw_batches(library, isomers, views, batch_size=batch_size, decoys=decoys, rng=rng)
         seeds = rng.integers(2**31, size=len(batches))
         history = []
         predictor.network.train()

@@ -102,7 +102,7 @@ def train_model(
 
     _log.info("Training the fingerprint network.")
     train_fingerprint(
-        library, allowed, training, output, init=init, epochs=2 * settings.epochs, seed=settings.seed,
+        library, allowed, training, output, init=init, epochs=3 * settings.epochs, seed=settings.seed,
         device=chosen_device,
     )  # fmt: skip
     shutil.copyfile(init / FUSION_WEIGHTS if init else BUNDLED / FUSION_WEIGHTS, output / FUSION_WEIGHTS)
@@ -132,7 +132,7 @@ def _claim(output: Path, run: str) -> Path:
     started = list(output.glob(f"{_WORK}/*/checkpoint.safetensors"))
     if started and not work.exists():
         raise AtlasError(
-            f"{output} holds an unfinished run with other inputs or settings. Repeat that command, or choose another -o."
+            f"{output} holds an unfinished run with other inputs or settings. Repeat its command, or change -o."
         )
     if not started and any(path.name != _WORK for path in output.glob("*")):
         raise AtlasError(f"{output} already holds something else. Choose a new or empty folder.")

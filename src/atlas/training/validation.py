@@ -1,6 +1,8 @@
 """Held-out molecules, ranked among their isomers as `atlas rank` would."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +17,12 @@ from atlas.training.library import Library
 
 _FEWEST_DECOYS, _MOST_DECOYS = 4, 40
 _SPECTRA_PER_QUERY = 3
+
+Comparison = Callable[[Peaks, Peaks, np.ndarray, np.ndarray, np.ndarray], np.ndarray]  # as `match_likelihood`
+
+
+def _likelihood(*arguments: Any) -> np.ndarray:
+    return match_likelihood(*arguments).score
 
 
 @dataclass(frozen=True)
@@ -62,7 +70,7 @@ class Validation:
     def chance(self) -> np.ndarray:
         return place_by_chance(self._is_answer, self.offsets).reciprocal_ranks()
 
-    def reciprocal_ranks(self, predictor: Predictor) -> np.ndarray:
+    def reciprocal_ranks(self, predictor: Predictor, compare: Comparison = _likelihood) -> np.ndarray:
         scores = np.zeros(len(self.pools), np.float32)
         query_of = owners(self.offsets)
         for kind, ion_type in enumerate(DEFAULT_ION_TYPES):
@@ -71,7 +79,7 @@ class Validation:
             predicted = predictor.predict(self.isomers.graphs.take(structures), ion_types=[ion_type])[ion_type]
             precursors = parse_adduct(ion_type).mz(self.library.masses[self.molecules[query_of[pairs[first]]]])
             row_offsets = np.searchsorted(pairs, self.offsets)
-            scores[pairs] = match_likelihood(self.peaks, predicted, precursors, rows, row_offsets).score
+            scores[pairs] = compare(self.peaks, predicted, precursors, rows, row_offsets)
         return place_answers(scores, self._is_answer, self.offsets).reciprocal_ranks()
 
     @property
