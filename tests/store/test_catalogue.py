@@ -53,4 +53,6 @@ def test_own_tables_can_be_joined_and_the_command_prints_csv(small_atlas, cli):
     )
     assert joined.to_pylist() == [{"formula": "C15H10O5"}]
     assert cli("sql", small_atlas, "SELECT '=1' AS text, [1, 2] AS list").out == '"text","list"\n"\'=1","1|2"\n'
+    odd = "SELECT INTERVAL 1 DAY, [fingerprint], NULL, now(), uuid(), {'a': 1}, '01'::BIT, MAP {1: 2} FROM structures"
+    assert len(cli("sql", small_atlas, f"{odd} LIMIT 1").out.splitlines()) == 2
     assert "colour" in cli("sql", small_atlas, "SELECT colour FROM structures", fails=True).err

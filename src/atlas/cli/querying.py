@@ -197,7 +197,7 @@ def _show(table: "pa.Table") -> None:
     """The first rows on a terminal; all of them, as CSV, into a pipe."""
     import pyarrow as pa
 
-    from atlas.formats.tables import guard_cells
+    from atlas.formats.output import guard_cells
 
     cells = pa.table([guard_cells(column) for column in table.columns], table.column_names)
     if not sys.stdout.isatty():

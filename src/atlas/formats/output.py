@@ -51,13 +51,13 @@ def one_line(text: pa.Array) -> pa.Array:
 def guard_cells(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     """Numbers as they are, and all else as one line of text that a spreadsheet will not run."""
     kind = column.type
-    if pa.types.is_primitive(kind) or pa.types.is_decimal(kind):
+    if (pa.types.is_primitive(kind) and not pa.types.is_interval(kind)) or pa.types.is_decimal(kind):
         return column
     if pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_fixed_size_binary(kind):
         return pa.array([value and value.hex() for value in column.to_pylist()], pa.string())
-    if is_list(column) and not pa.types.is_nested(kind.value_type):
+    if is_list(column) and not (pa.types.is_nested(kind.value_type) or pa.types.is_binary(kind.value_type)):
         column = pc.binary_join(column.cast(pa.list_(pa.string())), "|")
-    elif pa.types.is_nested(kind):
+    elif pa.types.is_nested(kind) or pa.types.is_interval(kind):
         column = pa.array([json.dumps(value, default=str) for value in column.to_pylist()], pa.string())
     return pc.replace_substring_regex(one_line(column.cast(pa.string())), f"^('* *{_FORMULA_START})", r"'\1")
 

@@ -61,7 +61,8 @@ def resolve(store: Store, smiles: list[str], columns: Sequence[str]) -> tuple[pa
     """The distinct structures, each SMILES's row among them or -1, and the reason for each -1."""
     ids = first_ids(store, smiles)
     unknown = np.flatnonzero(ids < 0)
-    new, new_rows, reasons = None, np.empty(0, np.int64), {}
+    new, new_rows = None, np.empty(0, np.int64)
+    reasons: dict[str, str] = {}
     if len(unknown):
         try:
             from atlas.query.new_structures import identify, predict_rows

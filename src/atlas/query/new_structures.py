@@ -74,7 +74,7 @@ def _merge_tautomers(store: Store, distinct: pa.Table, ids: np.ndarray) -> np.nd
     for row, text, family in zip(
         unknown, lacking["smiles"].to_pylist(), lacking["tautomer_hash"].to_pylist(), strict=True
     ):
-        families[family].append((text, -1, row))
+        families[family].append((text, -1, int(row)))
 
     drawings = np.arange(len(distinct))
     for members in (members for members in families.values() if len(members) > 1):

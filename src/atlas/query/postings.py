@@ -124,22 +124,22 @@ def _search(
                 for posting in postings[
                     starts[_cell(position - reach, side)] : starts[_cell(position + reach, side) + 1]
                 ]:
-                    row = np.uint32(posting >> 8)
-                    total = bounds[row] + gains[np.uint8(posting)]
-                    bounds[row] = total if total < 0xFFFF else 0xFFFF
+                    owner = np.uint32(posting >> 8)  # unsigned, so that indexing needs no test for wrapping
+                    total = bounds[owner] + gains[np.uint8(posting)]
+                    bounds[owner] = total if total < 0xFFFF else 0xFFFF
 
-        highest = 0
+        highest = np.uint16(0)
         for block in range(len(block_bounds)):
             most = np.uint16(0)
             for place in range(_BLOCK):
                 bound = bounds[np.uint64(block * _BLOCK + place)]
                 most = bound if bound > most else most
             block_bounds[block] = most
-            highest = np.int64(most) if most > highest else highest
+            highest = most if most > highest else highest
 
         # Band by band from the top, until no bound is left that reaches the k-th score.
         one_query = mz, weights, offsets[query : query + 2], precursors[query : query + 1]
-        high = highest + 1
+        high = int(np.int64(highest)) + 1
         while True:
             needed = 1 + int(best_scores[query, -1] * (_ONE - 1))
             if high <= needed:

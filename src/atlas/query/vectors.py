@@ -50,7 +50,8 @@ class DiskSearch:
         ids = np.empty((len(hits.ids), 0), np.int64)
         estimates = np.empty(ids.shape, np.float32)
         for block in self._blocks():
-            ids, estimates = map(np.hstack, zip((ids, estimates), self._estimate(hits, block, size), strict=True))
+            more_ids, more_estimates = self._estimate(hits, block, size)
+            ids, estimates = np.hstack([ids, more_ids]), np.hstack([estimates, more_estimates])
             best = np.argpartition(-estimates, size - 1, axis=1)[:, :size]
             ids, estimates = np.take_along_axis(ids, best, 1), np.take_along_axis(estimates, best, 1)
         for shard in self.shards:

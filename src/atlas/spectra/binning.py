@@ -32,8 +32,7 @@ def encode(spectra: Weighted) -> np.ndarray:
             peaks = order[start:]
             groups, values = _marks(bins[peaks], step)
             symbols[rows[peaks], half, groups] = values
-    symbols = symbols.reshape(-1, 2 * GROUPS)
-    return symbols[:, ::2] | symbols[:, 1::2] << 4
+    return (symbols[..., ::2] | symbols[..., 1::2] << 4).reshape(-1, GROUPS)
 
 
 def lookup_tables(queries: Weighted, tolerance: Tolerance, mode: Mode) -> np.ndarray:
@@ -50,7 +49,7 @@ def lookup_tables(queries: Weighted, tolerance: Tolerance, mode: Mode) -> np.nda
         # Few true matches are off by nearly the whole tolerance.
         chances = np.where(distances <= 0.4 * reach, 1, 0.3)[peaks, sides, None]
         groups, values = _marks(bins[peaks, sides, None], np.arange(len(_STEPS)))
-        np.add.at(tables, (rows[peaks, None], place, groups, values), (chances * gains[peaks]).astype(np.float32))
+        np.add.at(tables[:, place], (rows[peaks, None], groups, values), (chances * gains[peaks]).astype(np.float32))
     return tables.reshape(len(tables), -1)
 
 

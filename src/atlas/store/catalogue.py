@@ -4,6 +4,7 @@ import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -12,7 +13,7 @@ from atlas.chem.adducts import parse_adduct
 from atlas.store import layout, schemas
 from atlas.store.manifest import Manifest
 
-_OFFLINE = {"autoinstall_known_extensions": "false"}
+_OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": "false"}
 # A view cannot ask where its database lies, but DuckDB's default temporary folder is named after the open file.
 _FOLDER_OF_CATALOGUE = r"""coalesce(
     getvariable('atlas')::VARCHAR || '/', regexp_replace(current_setting('temp_directory'), '[^/\\]*$', '')

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from atlas.errors import AtlasError
 from atlas.store import schemas
-from atlas.store.manifest import Manifest, Part
+from atlas.store.manifest import Manifest, Part, Shard
 from atlas.store.reader import ShardedTable, Store
 from atlas.store.shards import covered, numbers, take
 
@@ -33,6 +33,11 @@ class ResidentTable(ShardedTable):
         self._id_column = base.names[0]
         self._tables: dict[tuple[str, ...], pa.Table] = {}
         self._columns: dict[str, pa.ChunkedArray] = {}
+
+    def read_shard(self, shard: Shard, columns: Sequence[str]) -> pa.Table:
+        if shard in self.shards(self._held):
+            return self._table(columns).slice(self._ids.searchsorted(shard.first_id), shard.rows)
+        return super().read_shard(shard, columns)
 
     def read_ids(self, ids: np.ndarray, columns: Sequence[str]) -> pa.Table:
         rows = self._ids.searchsorted(ids)
