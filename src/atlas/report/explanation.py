@@ -36,7 +36,7 @@ _NO_PEAKS = Peaks(np.empty(0), np.empty(0), np.zeros(2, np.int64))
 @dataclass
 class Candidate:
     rank: int
-    name: str | None
+    name: str  # failing that, its first identifier or its formula
     smiles: str
     formula: str
     probability: float | None
@@ -123,10 +123,13 @@ def _describe(ranked: pa.Table, best: pa.Table) -> dict[str, Explanation]:
         rows_of[row["molecule_id"]].append(row)
 
     def candidate(row: dict[str, Any], pool: dict[str, Any]) -> Candidate:
+        links = source_links(row["identifiers"] or [], row["tier"] or "", row["inchikey14"])
+        formula = subscripted(row["formula"]) + raised_charge(row["charge"])
         return Candidate(
-            **{name: row[name] for name in ("rank", "name", "smiles", "probability", "mass_error_ppm", "seen")},
-            formula=subscripted(row["formula"]) + raised_charge(row["charge"]),
-            links=source_links(row["identifiers"] or [], row["tier"] or "", row["inchikey14"]),
+            **{name: row[name] for name in ("rank", "smiles", "probability", "mass_error_ppm", "seen")},
+            name=row["name"] or (links[0].text if row["identifiers"] else formula),
+            formula=formula,
+            links=links,
             contributions={channel: round(row[name] - pool[f"{name}_mean"], 2) for channel, name in parts.items()},
             depiction=depict(row["smiles"]),
         )

@@ -41,7 +41,7 @@ def _list_entry(explanation: Explanation) -> dict[str, Any]:
     return {
         "id": explanation.molecule_id,
         "mz": explanation.measured[0].precursor_mz if explanation.measured else None,
-        "best": first and (first.name or first.formula),
+        "best": first and first.name,
         "confidence": explanation.confidence,
     }
 

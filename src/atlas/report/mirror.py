@@ -37,7 +37,7 @@ def plot_mirror(explanation: Explanation, *, rank: int = 1, adduct: str | None =
     for row, comparison in enumerate(panels.values()):
         _draw_peaks(plot.add_subplot(grid[row, 0]), explanation.measured[comparison.measured], comparison)
     _draw_structure(plot.add_subplot(grid[:, 1]), candidate.depiction)
-    title = f"{explanation.molecule_id[:40]}, rank {rank}: {(candidate.name or candidate.formula)[:60]}"
+    title = f"{explanation.molecule_id[:40]}, rank {rank}: {candidate.name[:60]}"
     plot.suptitle(literal(title))
     return plot
 

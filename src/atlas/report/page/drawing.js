@@ -63,7 +63,8 @@ function drawMirror(sticks, precursor, onPoint) {
     const marks = [];
     for (let count = Math.ceil(low / step); count * step <= high; count++) {
       const x = xOf(count * step);
-      marks.push(upright(x, height - 20, height - 16, "axis"), text(x, height - 4, "middle", +(count * step).toFixed(4)));
+      marks.push(upright(x, height - 20, height - 16, "axis"));
+      marks.push(text(x, height - 4, "middle", +(count * step).toFixed(4)));
     }
     return marks;
   }
@@ -74,7 +75,8 @@ function drawMirror(sticks, precursor, onPoint) {
     const placed = [];
     for (const stick of strongest) {
       const near = (other) => Math.abs(xOf(other.mz) - xOf(stick.mz)) < 50 && tipOf(stick) - tipOf(other) < 14;
-      if (placed.length < 8 && !placed.some(near) && !strongest.some((other) => covers(stick, other))) placed.push(stick);
+      const isClear = !placed.some(near) && !strongest.some((other) => covers(stick, other));
+      if (isClear && placed.length < 8) placed.push(stick);
     }
     const inside = (x) => Math.min(Math.max(x, 26), width - 26);
     return placed.map((stick) => text(inside(xOf(stick.mz)), tipOf(stick) - 7, "middle", stick.mz.toFixed(3)));

@@ -1,10 +1,10 @@
 // The list of molecules, and the chosen one's candidates. The arrays here are the named tuples of comparison.py.
 
 const readBlock = (name) => JSON.parse(document.getElementById(name).textContent);
-const percent = (share) => (share === null ? "–" : share > 0.995 ? ">99%" : share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`);
+const percent = (share) =>
+  share === null ? "–" : share > 0.995 ? ">99%" : share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`;
 const signed = (value) => `${value <= -0.05 ? "−" : "+"}${Math.abs(value).toFixed(1)}`;
 const counted = (count, one, many) => `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
-const nameOf = (candidate) => candidate.name || candidate.formula;
 const intensityOf = (height) => (height ? `${+(100 * height ** 2).toPrecision(2) || 0}%` : "–");
 const muted = (...children) => html("p", { class: "muted" }, children);
 
@@ -21,7 +21,7 @@ function drawCard(candidate, widest, choose) {
   const error = candidate.mass_error_ppm === null ? "" : `, ${signed(candidate.mass_error_ppm)} ppm`;
   return html("article", { class: "card", tabindex: 0, onclick: choose, onfocus: choose },
     html("header", {},
-      html("h3", { title: nameOf(candidate) }, `${candidate.rank}. ${nameOf(candidate)}`),
+      html("h3", { title: candidate.name }, `${candidate.rank}. ${candidate.name}`),
       html("b", { title: "The probability that this is the answer" }, percent(candidate.probability))),
     drawStructure(candidate),
     muted(candidate.formula + error),
@@ -66,8 +66,9 @@ function drawEvidence(molecule, candidate, shown, startMz, show) {
     const attributes = { class: at === place ? "tab chosen" : "tab", onclick: () => show(candidate, at) };
     return html("button", attributes, `${name}, ${counted(count, "spectrum", "spectra")}`);
   });
+  const credit = predictor === "atlas" ? "" : ` by ${predictor}`;
   const source = predictor
-    ? `Predicted as ${ionType}${predictor === "atlas" ? "" : ` by ${predictor}`}. Coloured peaks match; heights are square roots.`
+    ? `Predicted as ${ionType}${credit}. Coloured peaks match; heights are square roots.`
     : `No spectrum is predicted for ${adduct}.`;
   const links = candidate?.links.map(([text, href]) =>
     href ? html("a", { href, target: "_blank", rel: "noreferrer" }, text) : html("span", {}, text));
@@ -77,7 +78,8 @@ function drawEvidence(molecule, candidate, shown, startMz, show) {
       plot,
       muted(source, html("br"), "Point at a peak to see its fragment. Drag to zoom; double-click to reset.")),
     html("div", {}, structure, readout, candidate && [
-      html("p", { class: "row muted links" }, candidate.name && html("b", {}, candidate.name), links,
+      html("p", { class: "row muted links" },
+        candidate.name !== candidate.links[0][0] && html("b", {}, candidate.name), links,
         candidate.seen && html("span", {}, "In the models' training set")),
       html("p", { class: "muted smiles" }, candidate.smiles),
     ]));
@@ -92,7 +94,7 @@ function drawSeparating(molecule, other, show) {
         [mz.toFixed(3), molecule.measured[place][0], formula].map((text) => html("td", {}, text)),
         heights.map((height) => html("td", { class: "number" }, intensityOf(height)))));
     return html("table", {},
-      html("caption", {}, `For rank ${favoured.rank}, ${nameOf(favoured)}`),
+      html("caption", {}, `For rank ${favoured.rank}, ${favoured.name}`),
       html("thead", {}, html("tr", {},
         ["m/z", "Adduct", "Ion"].map((text) => html("th", {}, text)),
         ["Measured", "Rank 1", `Rank ${other.rank}`].map((text) => html("th", { class: "number" }, text)))),
