@@ -101,7 +101,8 @@ def _tasks(candidates: Path, rows_of: dict[str, list[int]]) -> Iterator[Task]:
 
 
 def _batches(tasks: Iterator[Task]) -> Iterator[list[Task]]:
-    batch, pairs = [], 0
+    batch: list[Task] = []
+    pairs = 0
     for answer, rows, pool in tasks:
         if pairs >= BATCH_PAIRS:
             yield batch

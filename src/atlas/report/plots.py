@@ -35,7 +35,7 @@ class Plot(Figure):
 
 def plot_rank_at(result: dict[str, Any]) -> Plot:
     """The share of answers within the first K, from what `evaluate_ranking` returns."""
-    curves = [("All queries", result, {"color": BLUE, "marker": "."})]
+    curves: list[tuple[str, dict[str, Any], dict[str, Any]]] = [("All queries", result, {"color": BLUE, "marker": "."})]
     if "against" in result:
         curves.append(("Other ranking", result["against"], {"color": ORANGE, "marker": "."}))
     if "voting" in result:
