@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from accuracy import change, print_table, read_benchmark
-from fusion_comparison import calibration_error, no_peaks_score, precision_curve
+from fusion_comparison import REMOVED_SHARE, calibration_error, no_peaks_score, precision_curve
 
 from atlas import Atlas
 from atlas.evaluate.matching import mark_answers
@@ -26,7 +26,6 @@ from atlas.query.options import RankOptions
 from atlas.query.pooling import iter_pools
 from atlas.report.plots import BLUE, ORANGE, Plot
 
-REMOVED_SHARE = 0.4
 DRAWS = 5
 
 

@@ -13,6 +13,7 @@ from atlas.training.stacker import IN_LIBRARY_SHARE, fit_stacker
 
 DEFAULTS = ("predicted", "fingerprint", "analog", "library", "prior")
 BINS = 10
+REMOVED_SHARE = 0.4
 
 
 def calibration_error(confidence, right):
@@ -78,7 +79,14 @@ def outcomes(fitting, asked):
         name: place_answers(score, asked.is_answer, evidence.offsets).reciprocal_ranks()
         for name, score in scores.items()
     }
-    return pd.DataFrame(asked.facts | ranks), list(ranks)
+    confidences = {}
+    for name, kept in (("whole", np.ones_like(asked.is_answer)), ("robbed", ~asked.is_answer)):
+        confidences[name] = np.zeros(evidence.size)
+        confidences[name][segment_max(1.0 * kept, evidence.offsets) > 0] = stacker.fuse(
+            evidence.only(DEFAULTS).select(kept)
+        ).confidence
+    right = place_answers(scores["Stacker"], asked.is_answer, evidence.offsets).hit_rates(1)[:, 0]
+    return pd.DataFrame(asked.facts | ranks | confidences | {"right": right}), list(ranks)
 
 
 def compare(examples):
@@ -107,6 +115,21 @@ def compare(examples):
     ]
     headers = ["", *(f"{name} ({len(group)})" for name, group in groups.items()), "Against the stacker, first two"]
     print_table("Library folds, other laboratories: MRR@25", headers, rows)
+    removed = np.random.default_rng(0).random(len(single)) < REMOVED_SHARE
+    rows = [
+        [label, f"{calibration_error(confidence, right):.3f}", f"{confidence.mean():.3f}", f"{right.mean():.3f}"]
+        for label, confidence, right in (
+            ("All answers", single.whole, single.right),
+            (
+                f"{REMOVED_SHARE:.0%} of answers removed",
+                single.whole.mask(removed, single.robbed),
+                single.right * ~removed,
+            ),
+        )
+    ]
+    print_table(
+        "Library folds: confidence in rank 1", ["", "Calibration error", "Mean confidence", "Right at rank 1"], rows
+    )
     means = results[~results.in_library].groupby(["in_first_tier", "both_tiers"])["Stacker"].mean()
     rows = [
         [name, f"{means[first, False]:.3f}", f"{means[first, True]:.3f}"]

@@ -111,9 +111,22 @@ def test_a_hidden_molecule_reaches_no_channel(atlas):
 
 def test_prior_shares_out_tier_weights_and_prefers_small_mass_errors(atlas):
     result = ranked(atlas, pa.Table.from_pylist([spectrum(ISOMERS["benzocaine"], BENZOCAINE_PEAKS, ppm=6)]))
-    expected = dict.fromkeys(ISOMERS, 1 / 3) | dict.fromkeys(LATER_ISOMERS, LATER_TIER_WEIGHT / 2)
+    expected = dict.fromkeys(ISOMERS, 1 / 3) | dict.fromkeys(LATER_ISOMERS, LATER_TIER_WEIGHT / 5)
     assert np.exp(result.prior_score).to_dict() == pytest.approx(expected)
     assert result.prior_mass_error.to_numpy() == pytest.approx(-np.log(5), abs=0.02)
+
+
+def test_a_mass_that_few_of_the_spectra_support_or_that_needs_a_rare_adduct_is_less_likely(small_atlas):
+    def priors(rows):
+        result = ranked(Atlas.open(small_atlas), pa.Table.from_pylist(rows), channels="prior")
+        return np.exp(result.prior_score).groupby(result.formula).first()
+
+    theobromine = spectrum("Cn1cnc2c1c(=O)[nH]c(=O)n2C", {138.066: 1.0})
+    result = priors([theobromine, *[spectrum(ISOMERS["benzocaine"], BENZOCAINE_PEAKS)] * 3])
+    assert result["C7H8N4O2"] / result["C9H11NO2"] == pytest.approx(1 / 3)
+    unstated = spectrum(ISOMERS["benzocaine"], BENZOCAINE_PEAKS, "[M+Na]+") | {"adduct": None}
+    result = priors([unstated, theobromine | {"adduct": None}])
+    assert result["C9H11NO2"] / result["C7H8N4O2"] == pytest.approx(0.15)
 
 
 def test_popularity_is_opt_in(atlas, small_atlas):
@@ -144,7 +157,7 @@ def test_own_bit_probabilities_replace_the_networks(atlas):
     bits = np.flatnonzero(unpack_bits(words_of(ISOMERS["ethenzamide"])))
     given = pd.DataFrame({"Molecule_ID": "query", "bit": bits, "probability": 1.0})
     assert ranked(atlas, PHENYLALANINE, channels="fingerprint", bit_probabilities=given).index[0] == "ethenzamide"
-    with pytest.raises(AtlasError, match="Row 1 .* from 0 to 2047"):
+    with pytest.raises(AtlasError, match=r"Row 1 .* from 0 to 2047"):
         atlas.rank(PHENYLALANINE, bit_probabilities=given.assign(bit=bits + 2048))
 
 

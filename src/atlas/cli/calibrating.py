@@ -17,7 +17,7 @@ def calibrate(
     answers: Annotated[Path | None, Option(help="A table of molecule_id and smiles, if SPECTRA has no labels.")] = None,
     channels: Annotated[str, Option(help="The channels to weigh, such as default,fragments.")] = "default",
     ppm: Annotated[float | None, Option(help="Half the width of a mass window.")] = None,
-    absent: Annotated[float, Option(help="The share of your queries whose answer is not in the atlas.")] = 0.15,
+    absent: Annotated[float, Option(help="The share of your queries whose answer is not in the atlas.")] = 0.17,
     seed: int = 0,
 ) -> None:
     """Refit the weights of the channels, and the probabilities, on labelled spectra."""

@@ -10,6 +10,7 @@ from atlas.models.segments import ranks_within, segment_max, segment_mean
 from atlas.spectra.peaks import offsets_from_counts, owners
 
 CHANNELS = ("predicted", "fingerprint", "analog", "library", "fragments", "prior")
+_RAREST_MEMBERS = 0.02  # of a pool: one member among thousands gains no more
 _WIDEST_LEVEL = 3.0  # standard deviations: the stacker does not extrapolate further
 
 
@@ -81,7 +82,10 @@ def make_terms(evidence: Evidence, scales: Mapping[str, float]) -> dict[str, np.
             terms[f"{name}/value"] = np.nan_to_num(values)
         elif channel_of(name) == "library":  # a match means the same whatever the other candidates have
             terms[f"{name}/value"] = np.nan_to_num(values)
-            if name != "library_member":
+            if name == "library_member":  # the fewer members a pool has, the more of the prior each one gets
+                members = segment_mean(values, evidence.offsets)[evidence.molecules]
+                terms[f"{name}/rarity"] = np.nan_to_num(-values * np.log(members + _RAREST_MEMBERS))
+            else:
                 terms[f"{name}/known"] = ~np.isnan(values)
                 terms[f"{name}/root"] = np.sqrt(terms[f"{name}/value"])
         elif f"scale/{name}" in scales:

@@ -11,12 +11,13 @@ from atlas.spectra.peaks import offsets_from_counts
 from atlas.training.newton import fit_logistic, minimise
 from atlas.training.stacker_examples import Examples
 
-IN_LIBRARY_SHARE = 0.3  # of queries, taken to have other spectra in the library
-ABSENT_SHARE = 0.15  # of queries, taken to have an answer that is not in the atlas
+IN_LIBRARY_SHARE = 0.2  # of queries, taken to have other spectra in the library
+ABSENT_SHARE = 0.17  # of queries, taken to have an answer that is not in the atlas
 LEAST_IN_LIBRARY = 20  # with fewer such examples, the library's weights stay as they were
-_PENALTIES = {"term": 1.0, "trust": 40.0, "absent": 4.0}
-_LIBRARY_PENALTY = 0.2  # its terms are small and rarely there, so its weights are large
-_REFIT_STIFFNESS = 10.0  # a parameter that was fitted before moves less readily than a new one
+_PENALTIES = {"term": 10.0, "trust": 400.0, "absent": 10.0}
+_LIBRARY_PENALTY = 2.0  # its terms are small and rarely there, so its weights are large
+_SUBSET_PENALTY = 20.0  # trust in a channel must rise well when another is off
+_REFIT_STIFFNESS = 3.0  # a parameter that was fitted before moves less readily than a new one
 _SUBSET_WEIGHTS = (0.5, 0.25, 0.25)  # of the default channels, then of random subsets
 _NEGLIGIBLE_SHARE = 1e-4
 
@@ -45,6 +46,7 @@ def fit_stacker(examples: Examples, start: Stacker, *, absent_share: float = ABS
         if name in FIXED_WEIGHTS or name.startswith("trust/prior") or (about_library and not teaches_library):
             return 1e12
         usual = _LIBRARY_PENALTY if about_library and kind == "term" else _PENALTIES[kind]
+        usual = _SUBSET_PENALTY if kind == "trust" and "/with" in name else usual
         return usual * _REFIT_STIFFNESS if name in start.parameters else usual
 
     ranking = _Ranking(evidence, parameters, is_answer, weights)
