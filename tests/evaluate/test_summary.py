@@ -129,6 +129,13 @@ def test_a_measured_column_is_grouped_by_quartile_and_cut_pools_are_noted():
     assert any(note.startswith("Pools of exactly 5") for note in result["notes"])
 
 
+def test_empty_cells_do_not_flatter_a_ranking_unnoticed():
+    ranked = {"molecule_id": ["m", "m", "m", "n"], "smiles": [None, "CCO", "COC", None], "score": [3, 2, None, 1]}
+    result = evaluate_ranking(ranked, MOLECULES)
+    assert (result["mrr"], result["empty_pools"]) == (1 / 4, 1)
+    assert "Candidates with no score, placed last: 1" in result["notes"]
+
+
 def test_an_unreadable_answer_and_an_empty_ranking_are_misses():
     result = evaluate_ranking({"molecule_id": ["a"], "smiles": ["c1cc"]}, {"molecule_id": ["a"], "smiles": ["c1cc"]})
     assert result["mrr"] == 0

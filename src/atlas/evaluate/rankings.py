@@ -62,10 +62,13 @@ def judge(ranking: Any, answers: Any, *, score_column: str | None = None, ascend
             f"{_name(ranking)} and {_name(answers)} share no id: one has {ids[0].as_py()!r}, "
             f"the other {truth['query_id'][0].as_py()!r}. Give both the same ids."
         )
-    rows = np.flatnonzero((positions >= 0) & ranked["smiles"].is_valid().to_numpy())
+    # A row with no SMILES stands for an empty pool or, if it has a score beside others, for a wrong guess.
+    has_smiles = ranked["smiles"].is_valid().to_numpy()
+    is_guess = has_smiles | ((scores > -np.inf) & np.isin(positions, positions[has_smiles]))
+    rows = np.flatnonzero((positions >= 0) & is_guess)
     rows = rows[np.lexsort((-scores[rows], positions[rows]))]
     offsets = offsets_from_counts(np.bincount(positions[rows], minlength=len(truth)))
-    candidates = ranked.take(rows)
+    candidates = ranked.drop_columns("smiles").append_column("smiles", ranked["smiles"].fill_null("")).take(rows)
     is_answer = mark_answers(candidates["smiles"].combine_chunks(), offsets, truth["smiles"].to_pylist())
     unanswered = len(ids.filter(positions < 0).unique())
     return JudgedRanking(

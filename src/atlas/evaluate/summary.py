@@ -119,6 +119,7 @@ def _faults(judged: JudgedRanking) -> dict[str, int]:
     looks_cut = sizes.max() >= SMALL_POOL and at_most >= max(5, len(sizes) / 4)
     return {
         f"Answers with no readable SMILES, counted as misses ({', '.join(unreadable[:10])})": len(unreadable),
+        "Candidates with no score, placed last": int(np.sum(judged.scores == -np.inf)),
         "Ranked queries with no answer, left out": judged.unanswered,
         f"Pools of exactly {sizes.max()}; if they were cut there, chance is overstated": at_most * looks_cut,
     }
