@@ -2,12 +2,11 @@
 
 import hashlib
 from collections.abc import Callable, Iterable
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
-
-from atlas import __version__
 
 Arrays = dict[str, np.ndarray]
 
@@ -16,7 +15,7 @@ def signature(files: Iterable[Path], *settings: object) -> str:
     """Changes when a file, or a file in a folder, is replaced, and when a setting changes."""
     listed = [file for path in files for file in (sorted(path.rglob("*")) if path.is_dir() else [path])]
     facts = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in listed]
-    return hashlib.sha256(repr((__version__, facts, settings)).encode()).hexdigest()[:16]
+    return hashlib.sha256(repr((version("spectral-atlas"), facts, settings)).encode()).hexdigest()[:16]
 
 
 def cached(path: Path, make: Callable[[], Arrays]) -> Arrays:

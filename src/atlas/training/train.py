@@ -6,6 +6,7 @@ import shutil
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 
-from atlas import __version__
 from atlas.errors import AtlasError
 from atlas.evaluate.folds import group_positions
 from atlas.formats.fold_pointers import sha256_of
@@ -111,7 +111,7 @@ def train_model(
     write_table(library.dropped, output / DROPPED_SPECTRA)
     card = {
         "run": run,
-        "spectral_atlas": __version__,
+        "spectral_atlas": version("spectral-atlas"),
         "spectra": [_describe_file(path) for path in spectra],
         "decoys": [_describe_file(path) for path in decoys],
         "started_from": json.loads((init / CARD).read_text()) if init and (init / CARD).exists() else None,
