@@ -183,6 +183,9 @@ def main() -> None:
         save_examples(Examples.concatenate(list(parts)), work / "examples.safetensors")
 
     examples = load_examples(work / "examples.safetensors")
+    # With its own laboratory's spectra, only decoys have close library matches, which would teach that these are bad.
+    for name in (name for name in examples.evidence.features if name.startswith("library")):
+        examples.evidence.features[name][examples.facts["own_lab"][examples.evidence.molecules]] = np.nan
     fitting = examples.select(~examples.facts["both_tiers"])
     fit_stacker(fitting, Stacker({})).save(work / FUSION_WEIGHTS)
     strangers = fitting.select(~fitting.facts["own_lab"] & ~fitting.facts["in_library"])

@@ -11,6 +11,7 @@ from atlas.spectra.peaks import offsets_from_counts, owners
 
 CHANNELS = ("predicted", "fingerprint", "analog", "library", "fragments", "prior")
 _RAREST_MEMBERS = 0.02  # of a pool: one member among thousands gains no more
+_STRONG_MATCH = 0.6  # few decoys reach it
 _WIDEST_LEVEL = 3.0  # standard deviations: the stacker does not extrapolate further
 
 
@@ -80,15 +81,15 @@ def make_terms(evidence: Evidence, scales: Mapping[str, float]) -> dict[str, np.
     for name, values in evidence.features.items():
         if name in ("prior_score", "prior_popularity"):
             terms[f"{name}/value"] = np.nan_to_num(values)
-        elif channel_of(name) == "library":  # a match means the same whatever the other candidates have
+        elif name == "library_member":  # the fewer members a pool has, the more of the prior each one gets
+            members = segment_mean(values, evidence.offsets)[evidence.molecules]
             terms[f"{name}/value"] = np.nan_to_num(values)
-            if name == "library_member":  # the fewer members a pool has, the more of the prior each one gets
-                members = segment_mean(values, evidence.offsets)[evidence.molecules]
-                terms[f"{name}/rarity"] = np.nan_to_num(-values * np.log(members + _RAREST_MEMBERS))
-            else:
-                terms[f"{name}/known"] = ~np.isnan(values)
-                terms[f"{name}/root"] = np.sqrt(terms[f"{name}/value"])
-        elif f"scale/{name}" in scales:
+            terms[f"{name}/rarity"] = np.nan_to_num(-values * np.log(members + _RAREST_MEMBERS))
+        elif name == "library_score":  # a match means the same however many candidates have none
+            terms[f"{name}/known"] = ~np.isnan(values)
+            terms[f"{name}/lag"] = np.nan_to_num(values - segment_max(values, evidence.offsets)[evidence.molecules])
+            terms[f"{name}/strong"] = np.nan_to_num((values - _STRONG_MATCH) / (1 - _STRONG_MATCH)).clip(0)
+        elif f"scale/{name}" in scales and channel_of(name) != "library":
             centred = evidence.centred(name) / scales[f"scale/{name}"]
             if channel_of(name) == "fragments":  # what missed the shortlist gains nothing by it
                 centred = np.where(

@@ -112,7 +112,7 @@ def _add_squares(
                     elif quantity == LOSS:
                         mass = bare_ion_mz[spectrum] - mass
                     elif quantity == PRECURSOR:
-                        mass, square = bare_ion_mz[spectrum], 1.0
+                        mass, square = bare_ion_mz[spectrum], np.float64(1)
                     elif quantity == DIFFERENCE:
                         if intensity[peak] < _LEAST_FOR_DIFFERENCE or intensity[partner] < _LEAST_FOR_DIFFERENCE:
                             continue

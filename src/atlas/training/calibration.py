@@ -125,12 +125,14 @@ def likelihood_ratios(examples: Examples) -> pa.Table:
         known = ~np.isnan(values)
         if not name.startswith(("predicted", "fragments")) or not name.endswith(("_score", "_explained")):
             continue
-        quartiles = np.quantile(values[known & is_answer], (0.25, 0.5, 0.75, 0.9)) if known[is_answer].any() else []
+        if not known[is_answer].any():
+            continue
+        thresholds = np.unique(np.quantile(values[known & is_answer].astype(float), (0.25, 0.5, 0.75, 0.9)).round(2))
         for peak_band, (fewest, most) in _PEAK_BANDS.items():
             for mass_band, (lightest, heaviest) in _MASS_BANDS.items():
                 inside = known & (fewest <= peaks) & (peaks < most) & (lightest <= mass) & (mass < heaviest)
                 true, decoy = inside & is_answer, inside & ~is_answer
-                for threshold in np.unique(np.round(np.float64(quartiles), 2)) if true.any() and decoy.any() else ():
+                for threshold in thresholds if true.any() and decoy.any() else ():
                     shares = [np.average(values[side] >= threshold, weights=weights[side]) for side in (true, decoy)]
                     ratio = round(shares[0] / shares[1], 2) if shares[1] else None
                     rows.append((name, peak_band, mass_band, true.sum(), threshold, *np.round(shares, 4), ratio))

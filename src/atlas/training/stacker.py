@@ -33,10 +33,10 @@ def fit_stacker(examples: Examples, start: Stacker, *, absent_share: float = ABS
     teaches_library = in_library.sum() >= LEAST_IN_LIBRARY
     weights = np.ones(len(in_library))
     if teaches_library:
-        weights = np.where(
-            in_library, IN_LIBRARY_SHARE / in_library.sum(), (1 - IN_LIBRARY_SHARE) / (~in_library).sum()
+        consulted = ~np.isnan(examples.evidence.features["library_member"][examples.is_answer])
+        weights[in_library] = (
+            IN_LIBRARY_SHARE / (1 - IN_LIBRARY_SHARE) * (consulted & ~in_library).sum() / in_library.sum()
         )
-        weights *= (~in_library).sum()
     evidence = _with_subsets(examples.evidence, np.random.default_rng(seed))
     is_answer, weights = np.tile(examples.is_answer, len(_SUBSET_WEIGHTS)), np.outer(_SUBSET_WEIGHTS, weights).ravel()
 
