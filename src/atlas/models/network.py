@@ -1,7 +1,7 @@
 """The forward model: a molecule to a few basis spectra, which the measuring conditions mix."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -51,6 +51,12 @@ class Bases(NamedTuple):
     mz: Tensor  # (molecules, peaks)
     shares: Tensor  # (molecules, bases, peaks), summing to 1 over the peaks
     fragment_weights: Tensor  # (molecules, series x bases, shifts x fragments)
+
+
+def fast_precision(device: torch.device) -> torch.autocast:
+    """Half precision where the hardware has it: four times the speed."""
+    native = torch.cuda.is_bf16_supported(False) if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)
 
 
 class _MessagePassing(nn.Module):
@@ -111,7 +117,7 @@ class Network(nn.Module):
 
     def encode(self, batch: Batch) -> Encoding:
         """Everything that the ion types share."""
-        with self._precision():
+        with fast_precision(self.words.device):
             atoms, edges = self.atom_input(batch.atoms), self.edge_input(batch.edges)
             dtype = edges.dtype
             real = batch.atoms[..., :1].mT.to(dtype)
@@ -144,10 +150,10 @@ class Network(nn.Module):
         return Encoding(molecules, fragments, ions)
 
     def decode(self, batch: Batch, encoding: Encoding, ion_type: str) -> Bases:
-        head = self.heads[DEFAULT_ION_TYPES.index(ion_type)]
+        head = self._head(ion_type)
         size, ion_count = batch.masses.shape
         series, bases = len(SERIES[ion_type]), self.shape.bases
-        with self._precision():
+        with fast_precision(self.words.device):
             # Each molecule gets its own last layers, which costs far less than conditioning every row.
             shift_weights = head.shifts.weight * (1 + head.fragment_gate(encoding.molecules))[:, None]
             shift_logits = shift_weights @ encoding.fragments.mT
@@ -175,10 +181,7 @@ class Network(nn.Module):
     def mix(self, molecules: Tensor, conditions: Tensor, ion_type: str) -> Tensor:
         """Log shares of the bases and, last, of the surviving precursor."""
         hidden = functional.silu(self.condition_input(conditions) * 3 + self.condition_context(molecules.float()))
-        return self.heads[DEFAULT_ION_TYPES.index(ion_type)].mixture(hidden).log_softmax(-1)
+        return self._head(ion_type).mixture(hidden).log_softmax(-1)
 
-    def _precision(self) -> torch.autocast:
-        """Half precision where the hardware has it: four times the speed."""
-        device = self.words.device.type
-        native = torch.cuda.is_bf16_supported(False) if device == "cuda" else torch.cpu._is_avx512_bf16_supported()
-        return torch.autocast(device, torch.bfloat16, enabled=native)
+    def _head(self, ion_type: str) -> _IonTypeHead:
+        return cast(_IonTypeHead, self.heads[DEFAULT_ION_TYPES.index(ion_type)])

@@ -11,6 +11,7 @@ from torch.nn import functional
 from atlas.models.fingerprint_inputs import choose_vocabulary
 from atlas.models.fingerprint_network import LAYERS, FingerprintNetwork, forward
 from atlas.models.folder import FINGERPRINT_WEIGHTS
+from atlas.models.network import fast_precision
 from atlas.structures.fingerprint_bits import FINGERPRINT_BITS, unpack_bits
 from atlas.training.fingerprint_examples import draw_decoys, draw_spectra
 from atlas.training.isomers import Isomers
@@ -65,7 +66,7 @@ def train_fingerprint(
             answers = library.view_molecules[batch]
             decoys = draw_decoys(isomers, answers, rng)
             inputs = torch.from_numpy(network.encoder(draw_spectra(library, batch, rng, distort=True))).to(device)
-            with torch.autocast(base.device.type, torch.bfloat16, enabled=_has_fast_bfloat16(base.device)):
+            with fast_precision(base.device):
                 outputs = forward(weights, inputs, partial(functional.dropout, p=_DROPOUT))
             optimiser.zero_grad()
             _loss(outputs.float(), base, isomers.words, answers, decoys).backward()
@@ -114,7 +115,3 @@ def _loss(
     isomer_loss = functional.pad(margins, (1, 0)).logsumexp(dim=1).sum()
     batch_loss = (scores.logsumexp(dim=1) - scores.diagonal()).sum()
     return (_BIT_WEIGHT * bit_loss + _ISOMER_WEIGHT * isomer_loss + _BATCH_WEIGHT * batch_loss) / len(answers)
-
-
-def _has_fast_bfloat16(device: torch.device) -> bool:
-    return torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
