@@ -23,19 +23,18 @@ from atlas.evaluate.folds import group_positions
 from atlas.evaluate.metrics import paired_bootstrap
 from atlas.models import inputs
 from atlas.models.ions import list_ions
-from atlas.models.network import Network, Shape
+from atlas.models.network import Shape
 from atlas.models.predictor import Predictor
 from atlas.spectra.peaks import owners
 from atlas.spectra.similarity import entropy_similarity, weigh
 from atlas.training.isomers import load_isomers
 from atlas.training.library import load_library
-from atlas.training.loop import run_epochs
+from atlas.training.loop import train_networks, untrained_predictor
 from atlas.training.settings import FINE_TUNING, Settings
 from atlas.training.validation import Validation
-from atlas.training.vocabulary import learn_vocabulary
 
 HELD_OUT = 0.2
-QUICK = Settings(epochs=2, ranking_share=0, weight_decay=0.1, shape=Shape(width=128, layers=4, dropout=0))
+QUICK = Settings(networks=1, epochs=2, ranking_share=0, weight_decay=0.1, shape=Shape(width=128, layers=4, dropout=0))
 
 # Model-written rules. A molecule is in the first class that fits.
 CLASSES = {
@@ -63,11 +62,9 @@ class Folds:
     def train(self, settings, *, predictor=None, library=None, views=None):
         library, views = library or self.library, self.training if views is None else views
         if predictor is None:
-            torch.manual_seed(settings.seed)
-            vocabulary = learn_vocabulary(library, views[::2], settings.shape, np.random.default_rng(0))
-            predictor = Predictor(Network(settings.shape), vocabulary)
+            predictor = untrained_predictor(library, views, settings, torch.device("cpu"))
         with tempfile.TemporaryDirectory() as folder:
-            for _ in run_epochs(predictor, library, self.isomers, views, settings, Path(folder) / "checkpoint"):
+            for _ in train_networks(predictor, library, self.isomers, views, settings, Path(folder)):
                 pass
         return predictor
 

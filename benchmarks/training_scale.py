@@ -17,7 +17,7 @@ from safetensors import safe_open
 
 def position(model):
     """The epoch and batch of the checkpoint, if there is one."""
-    for path in model.glob("*/*/checkpoint.safetensors"):
+    for path in model.glob("*/*/checkpoint-0.safetensors"):
         with safe_open(path, "np") as file:
             return file.get_tensor("position").tolist()
     return None
@@ -32,7 +32,7 @@ if __name__ == "__main__":
         with pq.ParquetWriter(spectra, library.schema) as writer:
             for _ in range(10):
                 writer.write_table(library)
-        command = [Path(sys.executable).with_name("atlas"), "train", spectra, "-o", model, "--epochs", "1"]
+        command = [Path(sys.executable).with_name("atlas"), "train", spectra, "-o", model, "--epochs=1", "--networks=1"]
         with subprocess.Popen(command) as first:
             while first.poll() is None and not position(model):
                 time.sleep(1)

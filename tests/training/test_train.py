@@ -1,5 +1,6 @@
 import csv
 import json
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +20,9 @@ from atlas.training.settings import Settings
 from atlas.training.train import train_model
 from atlas.training.validation import Validation
 
-TINY = Settings(epochs=3, batch_size=16, validation_share=0, shape=Shape(64, 2, 64, 16, words=256, proposed_words=32))
+TINY = Settings(
+    networks=1, epochs=3, batch_size=16, validation_share=0, shape=Shape(64, 2, 64, 16, words=256, proposed_words=32)
+)
 PROTON = 1.007276
 
 
@@ -99,6 +102,21 @@ def test_a_killed_run_resumes_to_the_same_weights(spectra, model, tmp_path, monk
     train_model([spectra], tmp_path, TINY, device="cpu")
     assert len(calls) == 3 + 3 + 5 + 1  # only the batch that died is done again
     assert (tmp_path / PREDICTOR_WEIGHTS).read_bytes() == (model / PREDICTOR_WEIGHTS).read_bytes()
+
+
+def test_networks_are_trained_apart_and_averaged(spectra, model, tmp_path):
+    train_model([spectra], tmp_path, replace(TINY, networks=2), device="cpu")
+    both = Predictor.load(tmp_path, device="cpu")
+    singles = [Predictor([network], both.vocabulary) for network in both.networks]
+
+    def shares(predictor):
+        peaks = predictor.predict(["CCOC(=O)c1ccc(N)cc1"], top=2000)["[M+H]+"]
+        return Counter(dict(zip(peaks.mz.tolist(), peaks.intensity / peaks.intensity.sum(), strict=True)))
+
+    first, second, mean = map(shares, [*singles, both])
+    assert first == shares(Predictor.load(model, device="cpu")) != second
+    for mz, share in mean.most_common(10):
+        assert share == pytest.approx((first[mz] + second[mz]) / 2, rel=0.1)
 
 
 def test_excluded_molecules_are_not_seen_in_any_drawing(spectra, model, tmp_path):

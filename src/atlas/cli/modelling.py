@@ -91,6 +91,9 @@ def train(
     ] = None,
     exclude: Annotated[list[Path] | None, Option(exists=True, help="Structures to leave out. Repeatable.")] = None,
     epochs: Annotated[int | None, Option(min=1, help="[default: 14, or 3 with --init]")] = None,
+    networks: Annotated[
+        int | None, Option(min=1, max=9, help="How many to train and average.  [default: 2, or those of --init]")
+    ] = None,
     validation: Annotated[float, Option(min=0, max=0.9, help="The share of formulas held out to log MRR.")] = 0.05,
     cache: Annotated[Path | None, Option(help="Keep the prepared spectra and molecules here, for later runs.")] = None,
     seed: Annotated[int, Option(min=0)] = 0,
@@ -101,11 +104,14 @@ def train(
     from atlas.training.settings import FINE_TUNING, Settings
     from atlas.training.train import train_model
 
+    if init and networks:
+        raise AtlasError("A fine-tuned model keeps the networks that it has. Leave out --networks or --init.")
     settings = FINE_TUNING if init else Settings()
+    settings = replace(settings, epochs=epochs or settings.epochs, networks=networks or settings.networks)
     train_model(
         spectra,
         output,
-        replace(settings, epochs=epochs or settings.epochs, validation_share=validation, seed=seed),
+        replace(settings, validation_share=validation, seed=seed),
         init=None if not init else BUNDLED if init == "bundled" else Path(init),
         decoys=decoys or (),
         exclude=exclude or (),

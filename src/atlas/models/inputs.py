@@ -10,7 +10,7 @@ from atlas.chem.elements import ELEMENTS
 from atlas.jit import kernel
 from atlas.models.ions import FORMULA_FEATURES, Vocabulary, describe, list_ions, look_up
 from atlas.structures.fragments import ELEMENT_KEYS, HYDROGEN, KEY_UNIT, enumerate_fragments
-from atlas.structures.graphs import CHARGE, ELEMENT, HYDROGENS, KIND
+from atlas.structures.graphs import CHARGE, ELEMENT, HYDROGENS, KIND, Graphs
 from atlas.structures.topology import bond_costs, ring_sizes
 
 ATOM_FEATURES = 48
@@ -76,7 +76,14 @@ def featurise(atoms: np.ndarray, bonds: np.ndarray, vocabulary: Vocabulary) -> M
     )  # fmt: skip
 
 
-def collate(molecules: Sequence[Molecule], device: torch.device) -> Batch:
+def prepare(
+    graphs: Graphs, rows: np.ndarray, vocabulary: Vocabulary, device: torch.device
+) -> tuple[list[Molecule], Batch]:
+    molecules = [featurise(*graphs.molecule(row), vocabulary) for row in rows]
+    return molecules, _collate(molecules, device)
+
+
+def _collate(molecules: Sequence[Molecule], device: torch.device) -> Batch:
     # Few distinct shapes, because the CPU's matrix kernels are compiled for each.
     atoms = _rounded_up(max(len(molecule.atoms) for molecule in molecules), 8)
     edges = _rounded_up(max(len(molecule.edges) for molecule in molecules), 16)

@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from atlas.chem.adducts import DEFAULT_ION_TYPES, parse_adduct
 from atlas.models.predictor import DEFAULT_ENERGIES_EV, Predictor
+from atlas.spectra.peaks import offsets_from_counts
 from atlas.structures.standardise import RejectedStructure, Structure, standardise
 
 
@@ -30,6 +32,7 @@ def list_spectra(
             continue
         smiles = [structure.smiles for structure in kept]
         spectra = {} if annotate else predictor.predict(smiles, ion_types=ion_types, energies_ev=energies_ev)
+        annotated = predictor.annotate_all(smiles, ion_types=ion_types, energies_ev=energies_ev) if annotate else {}
         for ion_type in ion_types:
             columns = {name: pa.array([row[name] for row in records], pa.string()) for name in ("identifier", "name")}
             columns |= {
@@ -40,11 +43,11 @@ def list_spectra(
                 "collision_energies_ev": [list(energies_ev)] * len(kept),
             }
             if annotate:
-                tables = [predictor.annotate(text, ion_type, energies_ev=energies_ev) for text in smiles]
-                columns["mzs"] = [table["mz"].to_numpy() for table in tables]
-                columns["intensities"] = [np.square(table["intensity"].to_numpy()) for table in tables]
-                columns["peak_formulas"] = [table["formula"].to_pylist() for table in tables]
-                columns["peak_atoms"] = [table["atoms"].to_pylist() for table in tables]
+                peaks = pa.concat_tables(annotated[ion_type]).combine_chunks().to_batches()[0]
+                offsets = offsets_from_counts(np.array([*map(len, annotated[ion_type])])).astype(np.int32)
+                lists = peaks["mz"], pc.power(peaks["intensity"], 2), peaks["formula"], peaks["atoms"]
+                for name, values in zip(("mzs", "intensities", "peak_formulas", "peak_atoms"), lists, strict=True):
+                    columns[name] = pa.ListArray.from_arrays(offsets, values)
             else:
                 linear = spectra[ion_type]._replace(intensity=np.square(spectra[ion_type].intensity))
                 columns["mzs"], columns["intensities"] = linear.to_arrow()

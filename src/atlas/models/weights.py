@@ -10,8 +10,10 @@ from safetensors.numpy import load_file, save
 from atlas.errors import AtlasError
 from atlas.formats.output import atomic_output
 
+Weights = dict[str, np.ndarray]
 
-def read_weights(path: Path, newest_format: int) -> dict[str, np.ndarray]:
+
+def read_weights(path: Path, newest_format: int) -> Weights:
     try:
         arrays = load_file(path)
         found = arrays.pop("format_version").item()
@@ -21,6 +23,17 @@ def read_weights(path: Path, newest_format: int) -> dict[str, np.ndarray]:
         raise AtlasError(
             f"{path} has format {found}; this release reads up to {newest_format}. Upgrade spectral-atlas."
         )
+    for name in [name for name in arrays if f"{name}_scale" in arrays]:
+        arrays[name] = arrays[name] * arrays.pop(f"{name}_scale")
+    return arrays
+
+
+def in_eight_bits(weights: Weights) -> Weights:
+    """Each matrix rounded, with a scale for each row. `read_weights` multiplies them out."""
+    arrays = dict(weights)
+    for name in (name for name, array in weights.items() if array.ndim == 2):
+        scale = np.abs(weights[name]).max(axis=1, keepdims=True) / np.float32(127) + np.float32(1e-12)
+        arrays[name], arrays[f"{name}_scale"] = np.rint(weights[name] / scale).astype(np.int8), scale
     return arrays
 
 

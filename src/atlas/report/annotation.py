@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from atlas.report.comparison import Fragment, rounded
 from atlas.report.notation import subscripted
+from atlas.spectra.peaks import flatten, owners
 from atlas.store.reader import Store
+from atlas.structures.standardise import MAX_HEAVY_ATOMS
 from atlas.workers import Workers
 
 Ion = tuple[str, str]  # a SMILES and an ion type
@@ -38,11 +41,19 @@ def _annotate(ions: Sequence[Ion], model_folder: Path, energies_ev: Sequence[flo
     from atlas.models.predictor import Predictor
 
     predictor = Predictor.load(model_folder, device="cpu")
-    annotated = {}
-    for ion in ions:
-        peaks = predictor.annotate(*ion, energies_ev=energies_ev, top=_DEPTH)
-        masks = (f"{sum(1 << atom for atom in atoms):x}" for atoms in peaks["atoms"].to_pylist())
-        formulas = map(subscripted, peaks["formula"].to_pylist())
-        numbers = rounded(peaks["mz"].to_numpy(), 4), rounded(peaks["intensity"].to_numpy(), 2)
-        annotated[ion] = list(map(Fragment, *numbers, formulas, masks))
+    annotated: dict[Ion, list[Fragment]] = {}
+    for ion_type in {ion_type for _, ion_type in ions}:
+        smiles = [text for text, own in ions if own == ion_type]
+        tables = predictor.annotate_all(smiles, ion_types=[ion_type], energies_ev=energies_ev, top=_DEPTH)[ion_type]
+        annotated |= {(text, ion_type): _fragments(peaks) for text, peaks in zip(smiles, tables, strict=True)}
     return annotated
+
+
+def _fragments(peaks: pa.Table) -> list[Fragment]:
+    atoms, offsets = flatten(peaks["atoms"])
+    flags = np.zeros((len(peaks), MAX_HEAVY_ATOMS), bool)
+    flags[owners(offsets), atoms] = True
+    masks = (f"{int.from_bytes(row, 'little'):x}" for row in np.packbits(flags, axis=1, bitorder="little"))
+    formulas = map(subscripted, peaks["formula"].to_pylist())
+    numbers = rounded(peaks["mz"].to_numpy(), 4), rounded(peaks["intensity"].to_numpy(), 2)
+    return list(map(Fragment, *numbers, formulas, masks))

@@ -9,9 +9,10 @@ import torch
 from torch.nn import functional
 
 from atlas.models.fingerprint_inputs import choose_vocabulary
-from atlas.models.fingerprint_network import LAYERS, FingerprintNetwork, forward
+from atlas.models.fingerprint_network import FingerprintNetwork
 from atlas.models.folder import FINGERPRINT_WEIGHTS
 from atlas.models.network import fast_precision
+from atlas.models.perceptron import forward, random_weights
 from atlas.structures.fingerprint_bits import FINGERPRINT_BITS, unpack_bits
 from atlas.training.fingerprint_examples import draw_decoys, draw_spectra
 from atlas.training.isomers import Isomers
@@ -89,11 +90,7 @@ def _untrained(library: Library, isomers: Isomers, views: np.ndarray, rng: np.ra
     vocabulary = choose_vocabulary(draw_spectra(library, views, rng))
     bits = unpack_bits(isomers.words[np.unique(library.view_molecules[views])])
     counts = bits.sum(axis=0)
-    weights = {}
-    sizes = (len(vocabulary), _WIDTH, _WIDTH, FINGERPRINT_BITS)
-    for name, inputs, outputs, spread in zip(LAYERS, sizes, sizes[1:], (0.05, 0.03, 0.03), strict=False):
-        weights[name] = rng.normal(0, spread, (inputs, outputs)).astype(np.float32)
-        weights[f"{name}_bias"] = np.zeros(outputs, np.float32)
+    weights = random_weights((len(vocabulary), _WIDTH, FINGERPRINT_BITS), rng)
     base_log_odds = np.log((counts + 0.5) / (len(bits) - counts + 0.5)).astype(np.float32)
     return FingerprintNetwork(vocabulary, weights, base_log_odds, np.array([1, 1, 0], np.float32))
 

@@ -6,8 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from atlas.models.network import SERIES
-from atlas.models.predictor import Predictor
+from atlas.models.inputs import prepare
+from atlas.models.ions import Vocabulary
+from atlas.models.network import SERIES, Network
 from atlas.spectra.peaks import owners
 from atlas.structures.graphs import Graphs
 from atlas.training.library import Library
@@ -34,12 +35,13 @@ class Losses(NamedTuple):
 
 
 def compute_losses(
-    predictor: Predictor, library: Library, graphs: Graphs, examples: list[Example], ion_type: str
+    network: Network, vocabulary: Vocabulary, library: Library, graphs: Graphs, examples: list[Example], ion_type: str
 ) -> Losses:
     """Every example counts alike, however many spectra it has."""
-    molecules, batch = predictor.prepare(graphs, np.concatenate([example.structures for example in examples]))
-    encoding = predictor.network.encode(batch)
-    bases = predictor.network.decode(batch, encoding, ion_type)
+    rows = np.concatenate([example.structures for example in examples])
+    molecules, batch = prepare(graphs, rows, vocabulary, network.words.device)
+    encoding = network.encode(batch)
+    bases = network.decode(batch, encoding, ion_type)
     ion_count, series = batch.masses.shape[1], np.array(SERIES[ion_type])
 
     # A trial is one spectrum held against one structure.
@@ -70,7 +72,7 @@ def compute_losses(
     ) = (_tensor(np.concatenate(column), bases.shares.device) for column in zip(*columns, strict=True))  # fmt: skip
 
     conditions = _tensor(library.conditions[library_rows.cpu().numpy()], bases.shares.device)
-    mixture = predictor.network.mix(encoding.molecules[trial_structure], conditions, ion_type)
+    mixture = network.mix(encoding.molecules[trial_structure], conditions, ion_type)
     matched = bases.shares[match_structure, :, match_ion] * match_closeness[:, None]
     by_basis = matched.new_zeros(peak_count, matched.shape[1]).index_add(0, match_peak, matched)
     predicted = (by_basis * mixture[:, :-1].softmax(-1)[peak_trial]).sum(-1)

@@ -7,6 +7,7 @@ from atlas.models.network import Shape
 
 @dataclass(frozen=True)
 class Settings:
+    networks: int = 2  # each trained apart, from the next seed; a fine-tuned model keeps those that it has
     epochs: int = 14
     ranking_share: float = 0.3  # the last epochs also set each molecule against decoys, at three times the cost
     decoys: int = 3

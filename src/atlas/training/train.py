@@ -13,24 +13,29 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-import torch
 
 from atlas.errors import AtlasError
 from atlas.evaluate.folds import group_positions
 from atlas.formats.fold_pointers import sha256_of
 from atlas.formats.tables import write_table
-from atlas.models.folder import BUNDLED, CARD, DROPPED_SPECTRA, FUSION_WEIGHTS, SEEN_STRUCTURES, read_seen
-from atlas.models.network import Network
+from atlas.models.folder import (
+    BUNDLED,
+    CARD,
+    DROPPED_SPECTRA,
+    FAMILY_WEIGHTS,
+    FUSION_WEIGHTS,
+    SEEN_STRUCTURES,
+    read_seen,
+)
 from atlas.models.predictor import Predictor, choose_device
 from atlas.training.cache import signature
 from atlas.training.exclusion import find_listed
 from atlas.training.fingerprint import train_fingerprint
 from atlas.training.isomers import load_isomers
 from atlas.training.library import load_library
-from atlas.training.loop import run_epochs
+from atlas.training.loop import train_networks, untrained_predictor
 from atlas.training.settings import Settings
 from atlas.training.validation import Validation
-from atlas.training.vocabulary import learn_vocabulary
 
 _WORK = "unfinished"  # the cache and checkpoints, inside the model folder until it is whole
 _VALIDATION_QUERIES = 300
@@ -87,17 +92,17 @@ def train_model(
         _log.info("No held-out molecule has isomers to be ranked among, so there is no MRR to log. --decoys adds some.")
 
     if predictor is None:
-        torch.manual_seed(settings.seed)
-        vocabulary = learn_vocabulary(library, views, settings.shape, np.random.default_rng(settings.seed))
-        predictor = Predictor(Network(settings.shape).to(chosen_device), vocabulary)
+        predictor = untrained_predictor(library, views, settings, chosen_device)
     elif validation:
         _log.info("Before fine-tuning: %s", _describe(_validate(validation, predictor)))
-    figures = {}
     # Molecules that training must not see are no decoys either.
     allowed = isomers.without(np.flatnonzero(~training))
-    for epoch, losses in run_epochs(predictor, library, allowed, views, settings, work / "checkpoint.safetensors"):
-        figures = _validate(validation, predictor)
-        _log.info("Epoch %d of %d: %s", epoch, settings.epochs, _describe(losses | figures))
+    for number, epoch, losses in train_networks(predictor, library, allowed, views, settings, work):
+        so_far = Predictor(predictor.networks[: number + 1], predictor.vocabulary)
+        figures = _describe(losses | _validate(validation, so_far))
+        _log.info(
+            "Network %d of %d, epoch %d of %d: %s", number + 1, len(predictor.networks), epoch, settings.epochs, figures
+        )
     predictor.save(output)
 
     _log.info("Training the fingerprint network.")
@@ -105,7 +110,9 @@ def train_model(
         library, allowed, training, output, init=init, epochs=3 * settings.epochs, seed=settings.seed,
         device=chosen_device,
     )  # fmt: skip
-    shutil.copyfile(init / FUSION_WEIGHTS if init else BUNDLED / FUSION_WEIGHTS, output / FUSION_WEIGHTS)
+    for name in (FUSION_WEIGHTS, FAMILY_WEIGHTS):  # a stacker goes with the channels that it was fitted on
+        if (inherited := (init or BUNDLED) / name).exists():
+            shutil.copyfile(inherited, output / name)
     keys = sorted(seen_keys.union(library.keys[training]))
     pq.write_table(pa.table({"inchikey14": keys}), output / SEEN_STRUCTURES, compression="zstd")
     write_table(library.dropped, output / DROPPED_SPECTRA)
@@ -115,11 +122,12 @@ def train_model(
         "spectra": [_describe_file(path) for path in spectra],
         "decoys": [_describe_file(path) for path in decoys],
         "started_from": json.loads((init / CARD).read_text()) if init and (init / CARD).exists() else None,
-        "settings": asdict(settings) | {"shape": asdict(predictor.network.shape)},
+        "settings": asdict(settings)
+        | {"networks": len(predictor.networks), "shape": asdict(predictor.networks[0].shape)},
         "molecules": {"trained_on": int(training.sum()), "excluded": int(excluded.sum()), "seen": len(keys)},
         "spectra_trained_on": int(training[library.molecules].sum()),
         "spectra_dropped": dict(reasons.most_common()),
-        "validation": figures or _validate(validation, predictor),
+        "validation": _validate(validation, predictor),
     }
     (output / CARD).write_text(json.dumps(card, indent=2) + "\n")
     shutil.rmtree(work.parent)
@@ -129,7 +137,7 @@ def train_model(
 def _claim(output: Path, run: str) -> Path:
     """The run's work folder. Refuses an output that holds anything but this run, or runs that trained nothing."""
     work = output / _WORK / run
-    started = list(output.glob(f"{_WORK}/*/checkpoint.safetensors"))
+    started = list(output.glob(f"{_WORK}/*/checkpoint*.safetensors"))
     if started and not work.exists():
         raise AtlasError(
             f"{output} holds an unfinished run with other inputs or settings. Repeat its command, or change -o."
