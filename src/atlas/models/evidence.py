@@ -9,7 +9,7 @@ import numpy as np
 from atlas.models.segments import ranks_within, segment_max, segment_mean
 from atlas.spectra.peaks import offsets_from_counts, owners
 
-CHANNELS = ("predicted", "fingerprint", "analog", "library", "fragments", "prior")
+CHANNELS = ("predicted", "fingerprint", "analog", "library", "fragments", "family", "prior")
 _RAREST_MEMBERS = 0.02  # of a pool: one member among thousands gains no more
 _STRONG_MATCH = 0.6  # few decoys reach it
 _WIDEST_LEVEL = 3.0  # standard deviations: the stacker does not extrapolate further

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from atlas.errors import AtlasError
 from atlas.models.evidence import CHANNELS, Evidence, channel_of
-from atlas.models.folder import BUNDLED, FINGERPRINT_WEIGHTS, FUSION_WEIGHTS
+from atlas.models.folder import BUNDLED, FAMILY_WEIGHTS, FINGERPRINT_WEIGHTS, FUSION_WEIGHTS
 from atlas.models.segments import ranks_within
 from atlas.models.stacker import Stacker
 from atlas.query.pools import Pools
@@ -57,11 +57,15 @@ def fuse(store: Store, pools: Pools, channels: Sequence[str]) -> dict[str, np.nd
 
 
 def load_stacker(store: Store, folder: Path | str | None = None) -> Stacker:
-    """From the folder that `atlas calibrate` wrote; else the atlas's own; else the bundled one."""
+    return Stacker.load(stacker_file(store, folder))
+
+
+def stacker_file(store: Store, folder: Path | str | None = None) -> Path:
+    """In the folder that `atlas calibrate` wrote; else the atlas's own; else the bundled one."""
     if folder is not None:
-        return Stacker.load(Path(folder) / FUSION_WEIGHTS if Path(folder).is_dir() else Path(folder))
+        return Path(folder) / FUSION_WEIGHTS if Path(folder).is_dir() else Path(folder)
     own = store.model_folder / FUSION_WEIGHTS
-    return Stacker.load(own if own.exists() else BUNDLED / FUSION_WEIGHTS)
+    return own if own.exists() else BUNDLED / FUSION_WEIGHTS
 
 
 def gather_evidence(store: Store, pools: Pools, channels: Sequence[str], stacker: Stacker | None = None) -> Evidence:
@@ -77,7 +81,7 @@ def gather_evidence(store: Store, pools: Pools, channels: Sequence[str], stacker
     if "fragments" not in channels:
         return evidence
     shortlisted = None
-    if stacker and set(channels) - {"fragments", "prior", "library"}:
+    if stacker and set(channels) - {"fragments", "family", "prior", "library"}:
         score = stacker.fuse(with_stand_ins(evidence, stacker)).score
         shortlisted = ranks_within(score, evidence.molecules) <= SHORTLIST
     return replace(evidence, features=features | _module("fragments").features(store, pools, shortlisted))
@@ -123,8 +127,9 @@ def _lacking(store: Store) -> dict[str, str]:
     lacking = {}
     if not store.manifest.predictors:
         lacking["predicted"] = "predicted spectra, and this atlas has none"
-    if not (store.model_folder / FINGERPRINT_WEIGHTS).exists():
-        lacking["fingerprint"] = f"{FINGERPRINT_WEIGHTS} in the model that the atlas was built with"
+    for channel, weights in (("fingerprint", FINGERPRINT_WEIGHTS), ("family", FAMILY_WEIGHTS)):
+        if not (store.model_folder / weights).exists():
+            lacking[channel] = f"{weights} in the model that the atlas was built with"
     if not len(store.library):
         lacking |= dict.fromkeys(("library", "analog"), "measured spectra: add them with `atlas add --library`")
     if find_spec("rdkit") is None:

@@ -1,5 +1,7 @@
 """Stored fingerprints as arrays, and their similarity. Nothing here needs RDKit."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 from numba import types
@@ -33,6 +35,14 @@ def _count_bits(typing_context, word):  # type: ignore[no-untyped-def]
 
 
 @kernel
+def count_shared(left: np.ndarray, left_row: int, right: np.ndarray, right_row: int) -> int:
+    shared = 0
+    for word in range(FINGERPRINT_BYTES // 8):
+        shared += _count_bits(left[left_row, word] & right[right_row, word])
+    return shared
+
+
+@kernel
 def tanimoto(left: np.ndarray, left_rows: np.ndarray, right: np.ndarray, right_rows: np.ndarray) -> np.ndarray:
     """The similarity of `left[left_rows[i]]` and `right[right_rows[i]]` for each `i`."""
     similarities = np.empty(len(left_rows), np.float32)
@@ -60,3 +70,27 @@ def sum_over_bits(words: np.ndarray, rows: np.ndarray, values: np.ndarray, value
                 word &= below
         sums[pair] = total
     return sums
+
+
+class BitMatrix(NamedTuple):
+    """Fingerprints as the rows of a matrix of ones and zeros. Its products skip the zeros."""
+
+    words: np.ndarray
+
+    def __matmul__(self, matrix: np.ndarray) -> np.ndarray:
+        product = np.zeros((len(self.words), matrix.shape[1]), np.float32)
+        _add_rows(self.words, matrix, product)
+        return product
+
+
+@kernel
+def _add_rows(words: np.ndarray, matrix: np.ndarray, product: np.ndarray) -> None:
+    for row in range(len(words)):
+        for place in range(FINGERPRINT_BYTES // 8):
+            word = words[row, place]
+            while word:
+                below = word - np.uint64(1)
+                bit = 64 * place + _count_bits(below & ~word)
+                for column in range(matrix.shape[1]):
+                    product[row, column] += matrix[bit, column]
+                word &= below
