@@ -16,7 +16,8 @@ from atlas.chem.adducts import parse_adduct
 from atlas.chem.formulas import formula_mass, parse_formula
 from atlas.formats.tables import write_table
 from atlas.models.evidence import CHANNELS
-from atlas.query import fusion
+from atlas.query import fusion, pooling
+from atlas.query.channels import analog
 from atlas.query.channels.fingerprint import score_bits
 from atlas.query.channels.fragments import explain
 from atlas.query.channels.prior import LATER_TIER_WEIGHT
@@ -129,6 +130,25 @@ def test_a_mass_that_few_of_the_spectra_support_or_that_needs_a_rare_adduct_is_l
     assert result["C9H11NO2"] / result["C7H8N4O2"] == pytest.approx(0.15)
 
 
+def test_family_favours_a_common_scaffold_whatever_the_peaks(atlas):
+    apigenin, oddity = "O=c1cc(-c2ccc(O)cc2)oc2cc(O)cc(O)c12", "OC(=O)C#CC1=CC(C=O)=C2C1=CC(OC)=C2C=O"
+    lists = {"molecule_id": ["query"] * 2, "smiles": [oddity, apigenin]}
+    one, other = (atlas.rank(each, channels="family", candidates=lists) for each in (BENZOCAINE, PHENYLALANINE))
+    assert one["inchikey14"][0].as_py() == "KZNIFHPLKGYRTM"
+    assert one["family_relatives"][0].as_py() > 3 > 1 > one["family_relatives"][1].as_py()
+    assert one["family_relatives"] == other["family_relatives"]
+
+
+def test_the_library_is_searched_once_however_many_batches_there_are(atlas, monkeypatch):
+    names = {"a": (ISOMERS["benzocaine"], BENZOCAINE_PEAKS), "b": (ISOMERS["phenylalanine"], PHENYLALANINE_PEAKS)}
+    queries = pa.Table.from_pylist([spectrum(*each, molecule_id=name) for name, each in names.items()])
+    whole, searches, search = ranked(atlas, queries), [], analog.search_library
+    monkeypatch.setattr(pooling, "BATCH_PAIRS", 1)
+    monkeypatch.setattr(analog, "search_library", lambda *given, **named: searches.append(1) or search(*given, **named))
+    pd.testing.assert_frame_equal(ranked(atlas, queries), whole, atol=1e-3)
+    assert searches == [1]
+
+
 def test_popularity_is_opt_in(atlas, small_atlas):
     assert "prior_popularity" not in ranked(atlas, BENZOCAINE)
     assert ranked(atlas, BENZOCAINE, channels="prior", popularity=True).index[0] == "ethenzamide"
@@ -206,7 +226,7 @@ def test_a_molecules_result_does_not_depend_on_the_others(atlas):
 
 def test_channels_that_cannot_run_say_why(small_atlas):
     store = Atlas.open(small_atlas).store
-    assert fusion.choose_channels(store, None) == ("predicted", "fingerprint", "prior")
+    assert fusion.choose_channels(store, None) == ("predicted", "fingerprint", "family", "prior")
     with pytest.raises(AtlasError, match="atlas add --library"):
         fusion.choose_channels(store, ["analog"])
     with pytest.raises(AtlasError, match="no channel 'sirius'"):

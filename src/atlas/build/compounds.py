@@ -32,7 +32,8 @@ def earlier_structures(job: Job, rows: pa.Table) -> pa.Table:
 def find_compounds(tables: Sequence[pa.Table], workers: Workers) -> list[np.ndarray]:
     """For each row of each table, the row that stands for its compound, counting through the tables end to end.
 
-    That row is in the first table that has the compound. Among that table's rows it is the best drawing.
+    That row is in the first table that has the compound, and the very first holds stored structures.
+    Among that table's rows it is the best drawing.
     """
     rows = pa.concat_tables(table.select(IDENTITY) for table in tables).combine_chunks()
     sizes = [len(table) for table in tables]
@@ -44,6 +45,7 @@ def find_compounds(tables: Sequence[pa.Table], workers: Workers) -> list[np.ndar
     order = np.argsort(hashes, kind="stable")
     _, starts, counts = np.unique(hashes[order], return_index=True, return_counts=True)
     groups = [order[start : start + count] for start, count in zip(starts[counts > 1], counts[counts > 1], strict=True)]
+    groups = [group for group in groups if firsts[group[-1]] >= sizes[0]]  # stored ones are known to differ
     smiles = rows["smiles"].take(firsts).to_pylist()
     joined = [" ".join(smiles[member] for member in group) for group in groups]
 

@@ -13,10 +13,8 @@ import pyarrow.parquet as pq
 
 from atlas.build.job import CRASHED, SPECTRA, Job, Task
 from atlas.build.splitting import chunk_numbers, windows_file
-from atlas.chem.adducts import common_adducts, parse_adduct
+from atlas.chem.adducts import PRECURSOR_TOLERANCE_DA, fitting_adduct
 from atlas.workers import Workers
-
-_PRECURSOR_TOLERANCE_DA = 0.02
 
 
 @dataclass(frozen=True)
@@ -69,9 +67,9 @@ def _standardise_chunk(job: Job, stream: str, number: int, workers: Workers) -> 
 
 
 def _describe(smiles: Sequence[str], filters: _Filters | None) -> pa.Table:
-    from atlas.store.rows import describe_structures  # RDKit is for the workers
+    from atlas.store.rows import describe_labels, describe_structures  # RDKit is for the workers
 
-    return describe_structures(smiles, filters)
+    return describe_structures(smiles, filters) if filters else describe_labels(smiles)
 
 
 def _filters(job: Job) -> _Filters:
@@ -91,10 +89,8 @@ def _checked_ions(columns: dict[str, pa.ChunkedArray]) -> dict[str, pa.Array]:
             ions.append({"problem": problem})
             continue
         rounding = 0.5 if precursor == round(precursor) else 0.1 if precursor == round(precursor, 1) else 0
-        for adduct in parse_adduct(stated).readings if stated else common_adducts(polarity):
-            if abs(adduct.mz(mass) - precursor) <= _PRECURSOR_TOLERANCE_DA + rounding:
-                ions.append({"adduct": adduct.name, "polarity": adduct.polarity, "precursor_mz": adduct.mz(mass)})
-                break
+        if adduct := fitting_adduct(stated, polarity, mass, precursor, PRECURSOR_TOLERANCE_DA + rounding):
+            ions.append({"adduct": adduct.name, "polarity": adduct.polarity, "precursor_mz": adduct.mz(mass)})
         else:
             ions.append({"problem": "the precursor contradicts the structure and adduct"})
     return {

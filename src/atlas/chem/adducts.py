@@ -17,6 +17,7 @@ from atlas.chem.formulas import format_formula, formula_mass, parse_formula
 Mass = TypeVar("Mass", float, np.ndarray)
 Atoms = tuple[tuple[str, int], ...]
 
+PRECURSOR_TOLERANCE_DA = 0.02  # between a labelled spectrum and its label
 DEFAULT_ION_TYPES = ("[M+H]+", "[M-H]-", "[M+Na]+")
 
 _COMMON = {1: ("[M+H]+", "[M+Na]+", "[M+NH4]+", "[M-H2O+H]+", "[M+K]+"), -1: ("[M-H]-", "[M+CH2O2-H]-", "[M+Cl]-")}
@@ -146,3 +147,11 @@ def _charge(text: str | None) -> int:
 
 
 _USUAL_IONS = {_atoms(terms): (terms, charge) for charge, listed in _USUAL_TERMS.items() for terms in listed.split()}
+
+
+def fitting_adduct(
+    stated: str | None, polarity: int | None, search_mass: float, precursor_mz: float, tolerance_da: float
+) -> Adduct | None:
+    """The stated adduct, or failing one a common adduct, if it gives a structure this precursor."""
+    choices = parse_adduct(stated).readings if stated else common_adducts(polarity)
+    return next((adduct for adduct in choices if abs(adduct.mz(search_mass) - precursor_mz) <= tolerance_da), None)

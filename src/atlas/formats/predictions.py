@@ -8,15 +8,13 @@ from pathlib import PurePath
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from atlas.chem.adducts import common_adducts
+from atlas.chem.adducts import PRECURSOR_TOLERANCE_DA, common_adducts, fitting_adduct
 from atlas.chem.elements import PROTON_MASS
 from atlas.formats import limits
 from atlas.formats.columns import as_mask, note_problem, null_where
 from atlas.formats.sources import PathLike
 from atlas.formats.spectra import BATCH_ROWS, iter_spectra
 from atlas.formats.spectrum_fields import NO_PRECURSOR
-
-_PRECURSOR_TOLERANCE_DA = 0.02
 
 
 def iter_predictions(path: PathLike, *, batch_rows: int = BATCH_ROWS) -> Iterator[pa.RecordBatch]:
@@ -56,10 +54,9 @@ def iter_predictions(path: PathLike, *, batch_rows: int = BATCH_ROWS) -> Iterato
 
 def _implied_adduct(smiles: str | None, precursor_mz: float | None, polarity: int | None, file: str) -> str | None:
     """ISDB names no adduct: take the one that fits the precursor, or else the plain ion of the file's polarity."""
-    if smiles and precursor_mz and (mass := _search_mass(smiles)):
-        for adduct in common_adducts(None):
-            if abs(adduct.mz(mass) - precursor_mz) < _PRECURSOR_TOLERANCE_DA:
-                return adduct.name
+    mass = _search_mass(smiles) if smiles and precursor_mz else None
+    if mass and precursor_mz and (adduct := fitting_adduct(None, None, mass, precursor_mz, PRECURSOR_TOLERANCE_DA)):
+        return adduct.name
     if named := re.search(r"(?<![a-z])(pos|neg)(itive|ative)?(?![a-z])", PurePath(file).name.lower()):
         polarity = polarity or (1 if named[1] == "pos" else -1)
     return common_adducts(polarity)[0].name if polarity else None

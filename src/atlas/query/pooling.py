@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ from atlas.chem.adducts import Adduct, parse_adduct
 from atlas.query.candidates import CandidateLists
 from atlas.query.formulas import has_formula, molecule_formulas
 from atlas.query.options import RankOptions
-from atlas.query.pools import Ions, Pools
+from atlas.query.pools import Cohort, Ions, Pools
 from atlas.spectra.peaks import Peaks, gather_ranges, offsets_from_counts, owners
 from atlas.spectra.tolerance import HIGH_RESOLUTION, LOW_RESOLUTION
 from atlas.spectra.windows import Windows, find_windows
@@ -48,11 +49,10 @@ def iter_pools(
     else:
         sizes = lists.sizes(windows.molecule_ids)
 
-    window_offsets = windows.molecule_offsets
-    for molecules in _batches(windows, sizes):
-        chosen, offsets = gather_ranges(window_offsets[molecules], window_offsets[molecules + 1])
-        molecule_ids = windows.molecule_ids.take(molecules).to_pylist()
-        ions, ion_windows = _ions(spectra, windows, chosen, owners(offsets), store.manifest.ion_types)
+    for cohort, first, molecules in _batches(store, spectra, windows, sizes, options):
+        chosen, offsets = _windows_of(windows, molecules)
+        molecule_ids = cohort.molecule_ids[first : first + len(molecules)]
+        ions, ion_windows = _ions(spectra, windows, molecules, store.manifest.ion_types)
         wanted = [*DESCRIBING, *store.manifest.source_columns, *columns(sorted(set(ions.ion_type.tolist()) - {""}))]
         if lists is None:
             lows, highs = windows.lows[chosen], windows.highs[chosen]
@@ -70,7 +70,6 @@ def iter_pools(
         pair_offsets = offsets_from_counts(np.bincount(pair_windows, minlength=len(chosen)))
         match_pairs, match_offsets = gather_ranges(pair_offsets[ion_windows], pair_offsets[ion_windows + 1])
         measured = np.where(windows.rounding[chosen] > 0, np.nan, windows.mass[chosen])[pair_windows]
-        coarse = windows.low_resolution[molecules[0]] and options.tolerance == HIGH_RESOLUTION
         yield Pools(
             molecule_ids=molecule_ids,
             ions=ions,
@@ -81,7 +80,8 @@ def iter_pools(
             match_offsets=match_offsets,
             match_pairs=match_pairs,
             from_windows=lists is None,
-            options=replace(options, tolerance=LOW_RESOLUTION) if coarse else options,
+            cohort=cohort,
+            first=first,
         )
 
 
@@ -96,20 +96,34 @@ def _bounds(structures: pa.Table, lows: np.ndarray, highs: np.ndarray) -> tuple[
     return np.searchsorted(masses, lows), np.searchsorted(masses, highs, "right")
 
 
-def _batches(windows: Windows, sizes: np.ndarray) -> Iterator[np.ndarray]:
-    """Low-resolution molecules go apart, since a batch has one tolerance."""
+def _batches(
+    store: Store, spectra: pa.Table, windows: Windows, sizes: np.ndarray, options: RankOptions
+) -> Iterator[tuple[Cohort, int, np.ndarray]]:
+    """Low-resolution molecules are a cohort of their own, since they need another tolerance."""
     molecules, firsts = np.unique(windows.molecule, return_index=True)
     molecules = molecules[np.argsort(windows.mass[firsts], kind="stable")]
     for coarse in (False, True):
         alike = molecules[windows.low_resolution[molecules] == coarse]
+        widened = coarse and options.tolerance == HIGH_RESOLUTION
+        cohort = Cohort(
+            windows.molecule_ids.take(alike).to_pylist(),
+            lambda alike=alike: _ions(spectra, windows, alike, store.manifest.ion_types)[0],  # type: ignore[misc]
+            replace(options, tolerance=LOW_RESOLUTION) if widened else options,
+        )
         costs = np.maximum(sizes[alike], BATCH_PAIRS / BATCH_MOLECULES)
-        yield from filter(len, np.split(alike, np.flatnonzero(np.diff(np.cumsum(costs) // BATCH_PAIRS)) + 1))
+        starts = np.flatnonzero(np.diff(np.cumsum(costs) // BATCH_PAIRS, prepend=-1))
+        for start, stop in pairwise([*starts, len(alike)]):
+            yield cohort, start, alike[start:stop]
 
 
-def _ions(
-    spectra: pa.Table, windows: Windows, chosen: np.ndarray, window_molecules: np.ndarray, stored: Sequence[str]
-) -> tuple[Ions, np.ndarray]:
-    """The ions of the chosen windows, and each one's position among these windows."""
+def _windows_of(windows: Windows, molecules: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return gather_ranges(*(np.searchsorted(windows.molecule, molecules, side) for side in ("left", "right")))
+
+
+def _ions(spectra: pa.Table, windows: Windows, molecules: np.ndarray, stored: Sequence[str]) -> tuple[Ions, np.ndarray]:
+    """The ions of these molecules, and each one's position among their windows."""
+    chosen, window_offsets = _windows_of(windows, molecules)
+    window_molecules = owners(window_offsets)
     ions, offsets = gather_ranges(windows.ion_offsets[chosen], windows.ion_offsets[chosen + 1])
     places, measured_offsets = gather_ranges(windows.spectrum_offsets[ions], windows.spectrum_offsets[ions + 1])
     measured = spectra.select(["mzs", "intensities", "precursor_mz"]).take(windows.spectrum_rows[places])

@@ -1,7 +1,9 @@
 """A batch of molecules with their candidates: what every channel scores."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -42,6 +44,16 @@ class Ions:
 
 
 @dataclass(frozen=True)
+class Cohort:
+    """The molecules of all the batches that share their options, for work that is cheaper done once."""
+
+    molecule_ids: list[str]
+    make_ions: Callable[[], Ions]
+    options: RankOptions
+    results: dict[str, Any] = field(default_factory=dict)  # by channel
+
+
+@dataclass(frozen=True)
 class Pools:
     """Three flat levels.
 
@@ -59,7 +71,12 @@ class Pools:
     match_offsets: np.ndarray  # ion `i` has the matches `match_offsets[i]:match_offsets[i + 1]`
     match_pairs: np.ndarray  # for each match, its pair
     from_windows: bool  # false when the user listed the candidates
-    options: RankOptions
+    cohort: Cohort
+    first: int  # the place of the first molecule in the cohort, where the others follow it
+
+    @property
+    def options(self) -> RankOptions:
+        return self.cohort.options
 
     @property
     def pair_count(self) -> int:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from atlas.chem.adducts import DEFAULT_ION_TYPES, parse_adduct
+from atlas.chem.adducts import DEFAULT_ION_TYPES, fitting_adduct, parse_adduct
 from atlas.errors import AtlasError
 from atlas.formats.spectra import iter_spectra
 from atlas.models.conditions import CONDITION_FEATURES, describe_conditions
@@ -23,7 +23,7 @@ from atlas.training.cache import Arrays, cached, pack_text, signature, unpack_te
 from atlas.training.matching import match_peaks
 
 _TOP_PEAKS = 64
-_PRECURSOR_TOLERANCE_DA = 0.06
+_PRECURSOR_TOLERANCE_DA = 0.06  # wider than a build's, since the peaks are checked against the label too
 _LEAST_EXPLAINED = 0.1  # of square-root intensity
 _PLAIN_ARRAYS = ("masses", "molecules", "ion_types", "precursor_mz", "conditions", "survivors")
 _describe = lru_cache(maxsize=65536)(describe_conditions)
@@ -141,18 +141,15 @@ def _read(file: Path, labels: _Labels) -> Iterator[Arrays]:
         part = {name: np.full(size, -1, np.int32) for name in ("molecules", "ion_types", "adducts", "reasons")}
         part["conditions"] = np.zeros((size, CONDITION_FEATURES), np.float16)
         precursor_mz, ceilings = np.zeros((2, size))
-        columns = ("problem", "smiles", "adduct", "precursor_mz", "collision_energies_ev", "instrument")
+        columns = ("problem", "smiles", "adduct", "polarity", "precursor_mz", "collision_energies_ev", "instrument")
         for row, record in enumerate(zip(*(batch[name].to_pylist() for name in columns), strict=True)):
-            problem, smiles, adduct_name, measured_mz, energies, instrument = record
-            molecule = problem or (
-                "no adduct" if not adduct_name else labels.molecule(smiles) if smiles else "no SMILES"
-            )
+            problem, smiles, stated, polarity, measured_mz, energies, instrument = record
+            molecule = problem or (labels.molecule(smiles) if smiles else "no SMILES")
             if isinstance(molecule, str):
                 part["reasons"][row] = labels.text(molecule)
                 continue
             mass = labels.structures[molecule][-1]
-            adduct = min(parse_adduct(adduct_name).readings, key=lambda ion: abs(ion.mz(mass) - measured_mz))
-            if abs(adduct.mz(mass) - measured_mz) > _PRECURSOR_TOLERANCE_DA:
+            if not (adduct := fitting_adduct(stated, polarity, mass, measured_mz, _PRECURSOR_TOLERANCE_DA)):
                 part["reasons"][row] = labels.text("the precursor contradicts the structure and adduct")
                 continue
             part["molecules"][row], part["adducts"][row] = molecule, labels.text(adduct.name)

@@ -8,7 +8,7 @@ from collections.abc import Collection
 import numpy as np
 
 from atlas.query.channels.library import is_hidden
-from atlas.query.pools import Pools
+from atlas.query.pools import Cohort, Pools
 from atlas.query.vectors import search_library
 from atlas.store.reader import Store
 from atlas.store.shards import numbers
@@ -26,7 +26,10 @@ def columns(store: Store, ion_types: Collection[str]) -> list[str]:
 
 
 def features(store: Store, pools: Pools) -> dict[str, np.ndarray]:
-    similarity, rows, hashes, masses, words = _find_hits(store, pools)
+    if "analog" not in pools.cohort.results:  # a search reads the whole library
+        pools.cohort.results["analog"] = _find_hits(store, pools.cohort)
+    similarity, rows, hashes, masses, words = pools.cohort.results["analog"]
+    similarity, rows = (matrix[pools.first : pools.first + len(pools.molecule_ids)] for matrix in (similarity, rows))
     molecules, candidates = pools.pair_molecules, pools.candidate_rows
     best_hit = similarity[:, 0]
     weights = (similarity / np.maximum(best_hit, 1e-6)[:, None]) ** 4
@@ -53,20 +56,19 @@ def features(store: Store, pools: Pools) -> dict[str, np.ndarray]:
     return {name: np.where(best_hit[molecules] > 0, values, np.float32(np.nan)) for name, values in found.items()}
 
 
-def _find_hits(store: Store, pools: Pools) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def _find_hits(store: Store, cohort: Cohort) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """For each molecule, its hits' similarities (best first, padded with 0) and their rows in the last three arrays:
     tautomer hashes, search masses and fingerprints."""
-    ions = pools.ions
-    # The guessed adducts of one spectrum share a search, and a molecule with no candidate needs none.
+    ions = cohort.make_ions()
+    # The guessed adducts of one spectrum share a search.
     _, searched = np.unique(np.stack([ions.molecule, ions.polarity, ions.precursor_mz]), axis=1, return_index=True)
-    searched = searched[np.diff(pools.candidate_offsets)[ions.molecule[searched]] > 0]
     ids, scores = search_library(
         store,
         ions.peaks.take(searched),
         (ions.precursor_mz * ions.charge)[searched],
         ions.polarity[searched],
         k=HITS + 8,
-        tolerance=pools.options.tolerance,
+        tolerance=cohort.options.tolerance,
     )
     found = scores > 0
     molecules, scores = np.broadcast_to(ions.molecule[searched, None], found.shape)[found], scores[found]
@@ -76,14 +78,14 @@ def _find_hits(store: Store, pools: Pools) -> tuple[np.ndarray, np.ndarray, np.n
     hashes = numbers(entries["tautomer_hash"])
 
     # A library molecule counts once, by its best adduct.
-    order = np.flatnonzero(~is_hidden(pools, molecules, hashes[rows[:-1]]))
+    order = np.flatnonzero(~is_hidden(cohort, molecules, hashes[rows[:-1]]))
     order = order[np.lexsort((hashes[rows[order]], -scores[order], molecules[order]))]
     _, firsts = np.unique(np.stack([molecules[order], hashes[rows[order]]]), axis=1, return_index=True)
     order = order[np.sort(firsts)]
     places = np.arange(len(order)) - np.searchsorted(molecules[order], molecules[order])
     order, places = order[places < HITS], places[places < HITS]
 
-    shape = (len(pools.molecule_ids), HITS)
+    shape = (len(cohort.molecule_ids), HITS)
     similarity, hit_rows = np.zeros(shape, np.float32), np.zeros(shape, np.int64)
     similarity[molecules[order], places], hit_rows[molecules[order], places] = scores[order], rows[order]
     return similarity, hit_rows, hashes, numbers(entries["search_mass"]), fingerprint_words(entries["fingerprint"])

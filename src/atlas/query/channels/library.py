@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from atlas.query.pools import Pools
+from atlas.query.pools import Cohort, Pools
 from atlas.spectra.peaks import Peaks, gather_ranges, owners
 from atlas.spectra.similarity import entropy_similarity, weigh
 from atlas.store.reader import Store
@@ -21,7 +21,7 @@ def features(store: Store, pools: Pools) -> dict[str, np.ndarray]:
     hashes, ids = _directory(store)
     wanted = numbers(pools.structures["tautomer_hash"])[pools.match_rows]
     starts, stops = hashes.searchsorted(wanted), hashes.searchsorted(wanted, "right")
-    stops = np.where(is_hidden(pools, ions.molecule[pools.match_ions], wanted), starts, stops)
+    stops = np.where(is_hidden(pools.cohort, pools.first + ions.molecule[pools.match_ions], wanted), starts, stops)
     places, offsets = gather_ranges(starts, stops)
     matches = owners(offsets)  # of each comparison
 
@@ -52,12 +52,12 @@ def features(store: Store, pools: Pools) -> dict[str, np.ndarray]:
     }
 
 
-def is_hidden(pools: Pools, molecules: np.ndarray, tautomer_hashes: np.ndarray) -> np.ndarray:
+def is_hidden(cohort: Cohort, molecules: np.ndarray, tautomer_hashes: np.ndarray) -> np.ndarray:
     """Whether each library structure is to be kept from the molecule beside it."""
-    hidden = pools.options.hidden
+    hidden = cohort.options.hidden
     if not hidden:
         return np.zeros(tautomer_hashes.shape, bool)
-    return tautomer_hashes == np.array([hidden.get(name, 0) for name in pools.molecule_ids], np.int64)[molecules]
+    return tautomer_hashes == np.array([hidden.get(name, 0) for name in cohort.molecule_ids], np.int64)[molecules]
 
 
 @lru_cache(maxsize=2)
