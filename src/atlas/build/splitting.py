@@ -13,11 +13,12 @@ from atlas.build.progress import Progress
 from atlas.build.recipe import TierRecipe
 from atlas.chem.adducts import parse_adduct
 from atlas.errors import AtlasError
-from atlas.formats.columns import note_problem
+from atlas.formats.columns import note_problem, null_where
 from atlas.formats.predictions import iter_predictions
 from atlas.formats.spectra import iter_spectra, read_spectra
 from atlas.formats.structures import iter_structures
 from atlas.spectra.peaks import Peaks
+from atlas.spectra.schema import with_column
 
 _FIRST_CHUNK_ROWS, _LARGEST_CHUNK_ROWS = 2_000, 50_000
 
@@ -135,7 +136,12 @@ def _predicted(batch: pa.RecordBatch, ion_types: list[str]) -> pa.RecordBatch:
 def _write_windows(job: Job) -> None:
     from atlas.spectra.windows import find_windows
 
-    found = [find_windows(read_spectra(path), job.tier.near_ppm) for path in job.tier.near]
+    found = []
+    for spectra in map(read_spectra, job.tier.near):
+        # Ranking may find that a file's positive charges are not true.
+        doubtful = pc.and_(spectra["adduct"].is_null(), pc.equal(spectra["polarity"], 1))
+        spectra = with_column(spectra, "polarity", null_where(spectra["polarity"], doubtful))
+        found.append(find_windows(spectra, job.tier.near_ppm))
     lows, highs = np.concatenate([(windows.lows, windows.highs) for windows in found], axis=1)
     if not len(lows):
         raise AtlasError(f"{job.tier.near[0]} has no usable spectrum to take a mass window from.")

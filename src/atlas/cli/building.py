@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from atlas.cli.options import AtlasFolder, also_taking, recipe_options
 from atlas.errors import AtlasError
 
 if TYPE_CHECKING:
@@ -15,60 +16,23 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-Atlas = Annotated[Path, typer.Argument(help="The atlas's folder.")]
 Structures = Annotated[
     list[Path] | None,
     typer.Argument(help="CSV, TSV, Parquet, SMILES or SD files, plain or compressed. Together they are one tier."),
 ]
-Library = Annotated[list[Path] | None, typer.Option(metavar="SPECTRA", help="Measured spectra with their structures.")]
-Predictions = Annotated[
-    list[str] | None, typer.Option(metavar="[KEY=]FILE", help="Another tool's predicted spectra, stored beside ours.")
-]
-Near = Annotated[
-    list[Path] | None, typer.Option(metavar="QUERIES", help="Keep only structures in these spectra's mass windows.")
-]
-NearPpm = Annotated[float | None, typer.Option(help="The half width of those windows, if you will rank with another.")]
-Tier = Annotated[str | None, typer.Option(metavar="NAME", help="The tier's name. By default, the first file's.")]
-Weight = Annotated[float | None, typer.Option(help="The tier's prior weight in ranking.")]
-RecipeFile = Annotated[Path | None, typer.Option("--recipe", metavar="FILE", help="Settings in TOML; options win.")]
-Model = Annotated[Path | None, typer.Option(metavar="DIR", help="A folder that `atlas train` wrote.")]
-Column = Annotated[str | None, typer.Option(metavar="NAME", help="Where it is not found by its name.")]
-Keep = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="A column of the source to store as well.")]
-Predict = Annotated[bool | None, typer.Option("--predict/--no-predict", help="Run our predictor. Default: yes.")]
-Indexes = Annotated[bool | None, typer.Option("--indexes/--no-indexes", help="Index for `atlas search`. Default: yes.")]
-Workers = Annotated[int | None, typer.Option(metavar="N", help="Processes or SLURM jobs. By default, one a core.")]
-Executor = Annotated[str | None, typer.Option(metavar="local|slurm|dask", help="Where the tasks run.")]
-Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
-Device = Annotated[str | None, typer.Option(metavar="auto|cpu|cuda", help="By default, CUDA where there is one.")]
 Restart = Annotated[bool, typer.Option("--restart", help="Discard unfinished work. Never touches a finished atlas.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Estimate core-hours and disk from a sample; write nothing.")]
 
 
 @app.command()
+@also_taking(recipe_options)
 def build(
-    context: typer.Context,
     structures: Structures = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="ATLAS", help="A new folder.")] = None,
-    library: Library = None,
-    predictions: Predictions = None,
-    near: Near = None,
-    near_ppm: NearPpm = None,
-    tier: Tier = None,
-    weight: Weight = None,
-    file: RecipeFile = None,
-    model: Model = None,
-    smiles_column: Column = None,
-    id_column: Column = None,
-    name_column: Column = None,
-    keep: Keep = None,
-    predict: Predict = None,
-    indexes: Indexes = None,
-    workers: Workers = None,
-    executor: Executor = None,
-    scheduler: Scheduler = None,
-    device: Device = None,
+    model: Annotated[Path | None, typer.Option(metavar="DIR", help="A folder that `atlas train` wrote.")] = None,
     restart: Restart = False,
     dry_run: DryRun = False,
+    **options: Any,
 ) -> None:
     """Predict the spectra of structures and store them as an atlas.
 
@@ -77,8 +41,9 @@ def build(
     if not (output or dry_run):
         raise AtlasError("Say where to write the atlas, as in -o my-atlas.")
     from atlas.build.pipeline import build_atlas
+    from atlas.build.recipe import Recipe
 
-    recipe = _recipe(context.params)
+    recipe = Recipe.of(structures or (), model=model, **options)
     if output and not dry_run:
         _write(build_atlas, output, recipe, restart)
     else:
@@ -86,34 +51,15 @@ def build(
 
 
 @app.command()
+@also_taking(recipe_options)
 def add(
-    context: typer.Context,
-    atlas: Atlas,
-    structures: Structures = None,
-    library: Library = None,
-    predictions: Predictions = None,
-    near: Near = None,
-    near_ppm: NearPpm = None,
-    tier: Tier = None,
-    weight: Weight = None,
-    file: RecipeFile = None,
-    smiles_column: Column = None,
-    id_column: Column = None,
-    name_column: Column = None,
-    keep: Keep = None,
-    predict: Predict = None,
-    indexes: Indexes = None,
-    workers: Workers = None,
-    executor: Executor = None,
-    scheduler: Scheduler = None,
-    device: Device = None,
-    restart: Restart = False,
-    dry_run: DryRun = False,
+    atlas: AtlasFolder, structures: Structures = None, restart: Restart = False, dry_run: DryRun = False, **options: Any
 ) -> None:
     """Add a tier of structures or a library of measured spectra, predicting only what is new."""
     from atlas.build.pipeline import add_to_atlas
+    from atlas.build.recipe import Recipe
 
-    recipe = _recipe(context.params)
+    recipe = Recipe.of(structures or (), **options)
     if dry_run:
         _estimate(recipe)
     else:
@@ -122,7 +68,7 @@ def add(
 
 @app.command()
 def info(
-    atlas: Atlas, as_json: Annotated[bool, typer.Option("--json", help="Print the manifest instead.")] = False
+    atlas: AtlasFolder, as_json: Annotated[bool, typer.Option("--json", help="Print the manifest instead.")] = False
 ) -> None:
     """Show what an atlas holds, or how far its build is."""
     from atlas.build.workspace import Workspace
@@ -142,7 +88,7 @@ def info(
 
 
 @app.command()
-def verify(atlas: Atlas) -> None:
+def verify(atlas: AtlasFolder) -> None:
     """Check every file's hash, schema and order, and name those that are damaged."""
     from atlas.store.verify import verify_atlas
 
@@ -156,7 +102,7 @@ def verify(atlas: Atlas) -> None:
 
 @app.command()
 def pack(
-    atlas: Atlas,
+    atlas: AtlasFolder,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="By default, ATLAS.tar.zst.")] = None,
 ) -> None:
     """Write an atlas as one .tar.zst file."""
@@ -181,13 +127,6 @@ def unpack(
     output = output or Path(file.name.removesuffix(".zst").removesuffix(".tar"))
     archive.unpack(file, output)
     typer.echo(f"Unpacked and checked {output}.")
-
-
-def _recipe(parameters: dict[str, Any]) -> "Recipe":
-    from atlas.build.recipe import Recipe
-
-    own = ("output", "atlas", "restart", "dry_run")
-    return Recipe.of(**{name: value for name, value in parameters.items() if name not in own and value != ()})
 
 
 def _write(function: Callable[..., "Outcome"], root: Path, recipe: "Recipe", restart: bool) -> None:

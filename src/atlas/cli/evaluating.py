@@ -2,12 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from atlas.cli.querying import AtlasFolder, FragmentTolerance, Queries, Tiers
+from atlas.cli.options import AtlasFolder, Queries, also_taking, ranking_options
 from atlas.errors import AtlasError
 
 app = typer.Typer()
@@ -70,6 +70,7 @@ def split(
 
 
 @app.command()
+@also_taking(ranking_options)
 def explain(
     folder: AtlasFolder,
     queries: Queries,
@@ -79,15 +80,7 @@ def explain(
     molecule: Annotated[list[str] | None, Option(metavar="ID", help="Only this molecule. Repeatable.")] = None,
     top: Annotated[int, Option(help="Candidates to show for each molecule of a report.")] = 5,
     rank: Annotated[int, Option(help="The candidate to show in a mirror plot.")] = 1,
-    candidates: Annotated[Path | None, Option(help="As for `atlas rank`, like the options below.")] = None,
-    channels: str | None = None,
-    ppm: float | None = None,
-    fragment_tolerance: FragmentTolerance = None,
-    hold_formula: Annotated[bool, Option("--hold-formula")] = False,
-    tiers: Tiers = None,
-    fusion: Path | None = None,
-    popularity: Annotated[bool, Option("--popularity")] = False,
-    bit_probabilities: Path | None = None,
+    **options: Any,
 ) -> None:
     """Show why each candidate ranks where it does, in one HTML file that works offline."""
     from atlas.formats.output import check_output
@@ -100,21 +93,8 @@ def explain(
     is_plot = check_output(output, HTML_SUFFIXES + PLOT_SUFFIXES) in PLOT_SUFFIXES
     if is_plot and len(molecule or ()) != 1:
         raise AtlasError("A mirror plot shows one molecule. Name it with --molecule, or write an .html report.")
-    explanations = explanation.explain(
-        Atlas.open(folder),
-        queries,
-        molecules=molecule or (),
-        top=max(rank, 1) if is_plot else top,
-        candidates=candidates,
-        channels=channels,
-        ppm=ppm,
-        fragment_tolerance_da=fragment_tolerance,
-        hold_formula=hold_formula,
-        tiers=tiers,
-        fusion=fusion,
-        popularity=popularity,
-        bit_probabilities=bit_probabilities,
-    )
+    shown = max(rank, 1) if is_plot else top
+    explanations = explanation.explain(Atlas.open(folder), queries, molecules=molecule or (), top=shown, **options)
     if is_plot:
         plot_mirror(*explanations.values(), rank=rank).save(output)
     else:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from atlas.cli.querying import AtlasFolder
+from atlas.cli.options import AtlasFolder
 
 app = typer.Typer()
 

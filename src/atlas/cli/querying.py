@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
+from atlas.cli.options import AtlasFolder, FragmentTolerance, IonMode, Queries, Tiers, also_taking, ranking_options
 from atlas.errors import AtlasError
 
 if TYPE_CHECKING:
@@ -15,20 +16,15 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-AtlasFolder = Annotated[Path, Argument(metavar="ATLAS", help="A folder that `atlas build` wrote.")]
-Queries = Annotated[list[Path], Argument(help="Files or folders of spectra: Parquet, MGF, MSP, mzML and more.")]
 Output = Annotated[
     Path | None, Option("--output", "-o", help="A .parquet, .csv or .tsv file. Without it, the result is printed.")
-]
-Tiers = Annotated[str | None, Option(help="Only these tiers, separated by commas.")]
-FragmentTolerance = Annotated[
-    float | None, Option(help="In daltons. By default, the wider of 0.01 Da and 20 ppm, for QTOF and Orbitrap data.")
 ]
 
 _PRINTED_ROWS = 40
 
 
 @app.command()
+@also_taking(ranking_options)
 def rank(
     folder: AtlasFolder,
     queries: Queries,
@@ -36,24 +32,8 @@ def rank(
         Path | None, Option("--output", "-o", help="A .parquet, .csv, .tsv or .mztab file. Without it, a summary.")
     ] = None,
     submission: Annotated[Path | None, Option(help="Also write the competition's submission.csv.")] = None,
-    candidates: Annotated[Path | None, Option(help="Rank these lists (molecule_id, smiles), not mass windows.")] = None,
-    channels: Annotated[
-        str | None, Option(help="Of default, predicted, fragments, fingerprint, analog, library, prior; with commas.")
-    ] = None,
-    ppm: Annotated[float | None, Option(help="Half the width of the mass window.  [default: 10]")] = None,
-    fragment_tolerance: FragmentTolerance = None,
-    hold_formula: Annotated[
-        bool, Option("--hold-formula", help="Keep only candidates of the formula that a query states.")
-    ] = False,
-    tiers: Tiers = None,
     top: Annotated[int | None, Option(help="Keep this many candidates a molecule.  [default: all]")] = None,
-    fusion: Annotated[Path | None, Option(help="What `atlas calibrate` wrote, in place of the atlas's own.")] = None,
-    popularity: Annotated[
-        bool, Option("--popularity", help="Favour candidates with high counts in their source, such as of papers.")
-    ] = False,
-    bit_probabilities: Annotated[
-        Path | None, Option(help="Your own fingerprint predictions, in place of the network's.")
-    ] = None,
+    **options: Any,
 ) -> None:
     """Rank each molecule's candidate structures by its spectra."""
     import pyarrow.compute as pc
@@ -62,22 +42,10 @@ def rank(
     from atlas.formats.tables import OUTPUT_SUFFIXES, write_table
     from atlas.query.atlas import Atlas
 
-    inputs = [*queries, candidates, bit_probabilities]
+    inputs = [*queries, options["candidates"], options["bit_probabilities"]]
     _check_output(output, inputs, folder, OUTPUT_SUFFIXES)
     _check_output(submission, [*inputs, output], folder, (".csv",))
-    ranked = Atlas.open(folder).rank(
-        queries,
-        candidates=candidates,
-        channels=channels,
-        ppm=ppm,
-        fragment_tolerance_da=fragment_tolerance,
-        hold_formula=hold_formula,
-        tiers=tiers,
-        top=top,
-        fusion=fusion,
-        popularity=popularity,
-        bit_probabilities=bit_probabilities,
-    )
+    ranked = Atlas.open(folder).rank(queries, top=top, **options)
     if output:
         write_table(ranked, output)
     if submission:
@@ -103,6 +71,7 @@ def search(
     ] = None,
     ppm: Annotated[float, Option(help="Of the precursor, in identity mode.")] = 10.0,
     fragment_tolerance: FragmentTolerance = None,
+    ion_mode: IonMode = None,
     tiers: Tiers = None,
 ) -> None:
     """Find the stored spectra most like each measured one, whatever their mass."""
@@ -120,6 +89,7 @@ def search(
         ppm=ppm,
         fragment_tolerance_da=fragment_tolerance,
         tiers=tiers,
+        ion_mode=ion_mode,
     )
     _deliver(hits if output else hits.select(["spectrum_id", "rank", "name", "smiles", "score"]), output)
 
@@ -158,15 +128,18 @@ def stage(
     folder: AtlasFolder,
     output: Annotated[Path, Option("--output", "-o", help="A new folder.")],
     dataset: Annotated[str, Option(help="The Kaggle dataset's id, as USER/NAME.")],
+    fusion: Annotated[Path | None, Option(exists=True, help="What `atlas calibrate` wrote, for the notebook.")] = None,
     download: Annotated[bool, Option(help="Fetch FAISS, RDKit and the like for Kaggle's Pythons.")] = True,
 ) -> None:
     """Stage an atlas and its wheels for upload as a Kaggle dataset."""
     import shlex
 
+    from atlas.query.fusion import stacker_file
     from atlas.store.kaggle import stage as stage_dataset
     from atlas.store.reader import Store
 
-    stage_dataset(Store.open(folder), output, dataset, download=download)
+    store = Store.open(folder)
+    stage_dataset(store, output, dataset, fit=stacker_file(store, fusion) if fusion else None, download=download)
     typer.echo(f"Upload it with: kaggle datasets create --dir-mode zip -p {shlex.quote(str(output))}")
 
 

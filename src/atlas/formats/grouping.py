@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from atlas.formats.sources import format_suffix
+from atlas.spectra.schema import with_column
 
 SCAN_TOLERANCE_PPM = 10.0
 # Merging two isomers gives a wrong answer and splitting one peak only a repeated one, so both times are short.
@@ -38,7 +39,7 @@ def group_spectra(spectra: pa.Table) -> pa.Table:
             molecule or own_ids[leaders.get(position, position)] for position, molecule in enumerate(molecules)
         ]
     for name, values in (("spectrum_id", ids), ("molecule_id", molecules)):
-        spectra = spectra.set_column(spectra.schema.get_field_index(name), name, pa.array(values, pa.string()))
+        spectra = with_column(spectra, name, pa.array(values, pa.string()))
     return spectra
 
 

@@ -16,6 +16,7 @@ from atlas.formats.spectra import read_spectra
 from atlas.formats.tables import read_candidates
 from atlas.query import lookup
 from atlas.query.options import MOST_HITS, RankOptions, check_count, check_ppm, fragment_tolerance
+from atlas.query.polarity import settle_polarity
 from atlas.query.pooling import DESCRIBING
 from atlas.query.rank import rank
 from atlas.query.search import Searcher, SearchMode, SearchOptions, search
@@ -85,11 +86,13 @@ class Atlas:
         fusion: Path | str | None = None,
         popularity: bool = False,
         bit_probabilities: Any = None,
+        ion_mode: str | None = None,
     ) -> pa.Table:
         """A row for each molecule and candidate, with `rank`, `score`, `probability` and every channel's features.
 
         Candidates are the structures within `ppm` (10 by default) of a molecule's mass, or those of `candidates`, a
         file or table of `molecule_id, smiles`. `hold_formula` keeps those of the formula that a query states.
+        `ion_mode`, `positive` or `negative`, holds for the spectra that state no adduct, whatever their file says.
         """
         options = RankOptions(
             ppm=None if ppm is None else check_ppm(ppm),
@@ -102,7 +105,7 @@ class Atlas:
         )
         return rank(
             self.store,
-            read_spectra(queries),
+            settle_polarity(self.store, read_spectra(queries), ion_mode),
             options,
             channels=_names(channels),
             candidates=None if candidates is None else read_candidates(candidates),
@@ -121,6 +124,7 @@ class Atlas:
         ppm: float = DEFAULT_PPM,
         fragment_tolerance_da: float | None = None,
         tiers: Names | None = None,
+        ion_mode: str | None = None,
     ) -> pa.Table:
         """For each spectrum, the `k` stored spectra of highest entropy similarity.
 
@@ -129,7 +133,7 @@ class Atlas:
         within `ppm`. `exact` scores every spectrum in place of a shortlist.
         """
         options = SearchOptions(k, mode, against, exact, mass_range, ppm, fragment_tolerance_da, _names(tiers))
-        return search(self.store, read_spectra(queries), options)
+        return search(self.store, settle_polarity(self.store, read_spectra(queries), ion_mode), options)
 
     def searcher(self, adduct: str = "[M+H]+", *, tiers: Names | None = None, **options: Any) -> Searcher:
         """A function from one spectrum's `mz, intensity, precursor_mz` to its hits' ids and scores.

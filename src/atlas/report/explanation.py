@@ -16,6 +16,7 @@ from atlas.query.atlas import Atlas
 from atlas.query.candidates import CandidateLists
 from atlas.query.channels import predicted
 from atlas.query.options import RankOptions, check_count, fragment_tolerance
+from atlas.query.polarity import settle_polarity
 from atlas.query.pooling import iter_pools
 from atlas.query.pools import Pools
 from atlas.report.annotation import annotate_ions
@@ -76,7 +77,8 @@ def explain(
     atlas: Atlas, queries: Any, *, molecules: Sequence[str] = (), top: int = DEFAULT_TOP, **rank_options: Any
 ) -> dict[str, Explanation]:
     """Rank as `Atlas.rank` does with these options, and explain the `top` candidates of all or the named molecules."""
-    spectra = _chosen_spectra(read_spectra(queries), molecules)
+    spectra = settle_polarity(atlas.store, read_spectra(queries), rank_options.get("ion_mode"))
+    spectra = _chosen_spectra(spectra, molecules)
     ranked = atlas.rank(spectra, **rank_options)
     best = ranked.filter(pc.less_equal(ranked["rank"], check_count("top", top)))
     if len(best) > MOST_CANDIDATES:

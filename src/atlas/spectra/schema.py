@@ -23,3 +23,9 @@ SPECTRA = pa.schema(
         ("problem", pa.string()),  # why the record cannot be used; null when it can
     ]
 )
+
+
+def with_column(spectra: pa.Table, name: str, values: pa.Array | pa.ChunkedArray) -> pa.Table:
+    """A table of this schema with one column replaced."""
+    field = SPECTRA.field(name)
+    return spectra.set_column(SPECTRA.get_field_index(name), field, values.cast(field.type))

@@ -22,8 +22,8 @@ _PYTHONS = ("3.12", "3.13")
 _PLATFORMS = ("manylinux_2_28_x86_64", "manylinux_2_27_x86_64", "manylinux_2_26_x86_64", "manylinux2014_x86_64")
 
 
-def stage(store: Store, output: Path, dataset: str, *, download: bool = True) -> None:
-    """Write `atlas/`, `wheels/` and `dataset-metadata.json`: three of the 50 top-level entries that Kaggle allows."""
+def stage(store: Store, output: Path, dataset: str, *, fit: Path | None = None, download: bool = True) -> None:
+    """Write `atlas/`, `wheels/`, `dataset-metadata.json` and any `fit`: few of the 50 entries that Kaggle allows."""
     if not re.fullmatch(r"[\w-]+/[A-Za-z0-9-]{6,50}", dataset):
         raise AtlasError(f"{dataset!r} is no dataset id. Give USER/NAME, with 6 to 50 letters, digits or - in NAME.")
     if output.exists() and (output.is_file() or any(output.iterdir())):
@@ -34,6 +34,8 @@ def stage(store: Store, output: Path, dataset: str, *, download: bool = True) ->
     with tempfile.TemporaryDirectory(dir=output.parent, prefix=".staging-") as scratch:
         staged = Path(scratch) / "dataset"
         (wheels := staged / "wheels").mkdir(parents=True)
+        if fit:
+            shutil.copyfile(fit, staged / "fit.safetensors")
         _write_own_wheel(wheels)
         if download:
             _download_wheels(wheels)

@@ -13,7 +13,7 @@ from atlas.chem.adducts import parse_adduct
 from atlas.errors import AtlasError
 from atlas.formats.spectra import iter_spectra, read_spectra
 from atlas.formats.tables import MOLECULE_ID_NAMES, SMILES_NAMES, read_table
-from atlas.spectra.schema import SPECTRA
+from atlas.spectra.schema import SPECTRA, with_column
 from atlas.structures.standardise import RejectedStructure, standardise
 from atlas.structures.tautomers import tautomer_hash
 
@@ -35,7 +35,7 @@ def read_labelled(source: Path, answers: Path | None, most: int, rng: np.random.
         spectra = read_spectra(source)
         table = read_table(answers, {"molecule_id": MOLECULE_ID_NAMES, "smiles": SMILES_NAMES})
         labels = table["smiles"].take(pc.index_in(spectra["molecule_id"], table["molecule_id"]))
-        return spectra.set_column(SPECTRA.get_field_index("smiles"), "smiles", labels.cast(pa.string()))
+        return with_column(spectra, "smiles", labels)
     distinct = {text for batch in iter_spectra(source) for text in batch["smiles"].unique().drop_null().to_pylist()}
     if not distinct:
         raise AtlasError(f"{source} has no SMILES. Calibration needs labels: add them, or give --answers.")
@@ -86,4 +86,4 @@ def _blurred(spectra: pa.Table, search_mass: float, rng: np.random.Generator) ->
     calculated = np.array([parse_adduct(adduct).mz(search_mass) if adduct else np.nan for adduct in adducts])
     error = rng.normal(0, rng.choice(_BLURS_PPM)) * 1e-6
     blurred = np.where(np.abs(precursors - calculated) < _CALCULATED_WITHIN_DA, calculated * (1 + error), precursors)
-    return spectra.set_column(SPECTRA.get_field_index("precursor_mz"), "precursor_mz", pa.array(blurred))
+    return with_column(spectra, "precursor_mz", pa.array(blurred))

@@ -14,7 +14,7 @@ from atlas.query.fusion import candidate_columns, clear_peak_counts, gather_evid
 from atlas.query.options import RankOptions
 from atlas.query.pooling import iter_pools
 from atlas.query.pools import Pools
-from atlas.spectra.schema import SPECTRA
+from atlas.spectra.schema import with_column
 from atlas.store.reader import Store
 from atlas.store.shards import numbers
 from atlas.training.calibration_queries import Query
@@ -53,9 +53,8 @@ def collect_examples(
     With `hide`, the library keeps each query's own molecule from it. Without, only the queries come back for which
     it has other spectra of that molecule.
     """
-    column = SPECTRA.get_field_index("molecule_id")
     spectra = pa.concat_tables(
-        query.spectra.set_column(column, "molecule_id", pa.array([str(number)] * len(query.spectra)))
+        with_column(query.spectra, "molecule_id", pa.array([str(number)] * len(query.spectra)))
         for number, query in enumerate(queries)
     )
     hidden = {str(number): query.tautomer_hash for number, query in enumerate(queries)} if hide else None
