@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from building import esters, snapshot, stored, table_hashes, write_compounds
 
+from atlas.build import pipeline
 from atlas.build.pipeline import build_atlas
 from atlas.build.recipe import Recipe
 from atlas.errors import AtlasError
@@ -146,6 +147,18 @@ def test_a_finished_atlas_is_never_changed_by_another_build(small_atlas, example
     (model := shutil.copytree(BUNDLED, tmp_path / "model")).joinpath("notes.md").write_text("retrained")
     assert "model" in cli("build", examples / "compounds.csv", "--model", model, "-o", atlas, fails=True).err
     assert snapshot(atlas) == before
+
+
+def test_the_command_that_built_an_atlas_still_repairs_it_after_an_upgrade(
+    small_atlas, examples, tmp_path, cli, monkeypatch
+):
+    atlas = shutil.copytree(small_atlas, tmp_path / "atlas")
+    (newer := shutil.copytree(BUNDLED, tmp_path / "model")).joinpath("notes.md").write_text("retrained")
+    monkeypatch.setattr(pipeline, "BUNDLED", newer)
+    monkeypatch.setattr(pipeline, "EARLIER_BUNDLES", {Store.open(atlas).manifest.model_sha256})
+    (shard := atlas / "tiers/compounds/shard-00000.parquet").unlink()
+    assert "Repaired" in cli("build", examples / "compounds.csv", "-o", atlas).out
+    assert shard.read_bytes() == (small_atlas / shard.relative_to(atlas)).read_bytes()
 
 
 def test_info_shows_the_account_and_the_reasons(messy, cli):

@@ -15,7 +15,7 @@ from atlas.build.splitting import split_inputs
 from atlas.build.workspace import Workspace, differences
 from atlas.errors import AtlasError
 from atlas.formats.sources import PathLike
-from atlas.models.folder import BUNDLED
+from atlas.models.folder import BUNDLED, EARLIER_BUNDLES
 from atlas.store import layout
 from atlas.store.files import record_of
 from atlas.store.manifest import Library, Manifest, Tier, digest
@@ -89,10 +89,12 @@ class _Build:
         self.sealed = (self.root / layout.MANIFEST).exists() or (self.root / layout.MANIFEST_COPY).exists()
         self.model = recipe.model or BUNDLED
         asked = recipe.model_dump(include=_SETTINGS, exclude_unset=adding)
-        files = model_files(self.model) if recipe.model or not adding else {}
+        stored = surviving_manifest(self.root) if self.sealed else None
+        keeps_its_model = adding or (stored and stored.model_sha256 in EARLIER_BUNDLES)
+        files = model_files(self.model) if recipe.model or not keeps_its_model else {}
         if files:
             asked["model_sha256"] = model_digest(files)
-        self.old = surviving_manifest(self.root) if self.sealed else Manifest(**asked, files=files)
+        self.old = stored or Manifest(**asked, files=files)
         if changed := differences(self.old.model_dump(include=set(asked)), asked):
             raise self._refusal(f"has other settings: {', '.join(changed).replace('_sha256', '')}", can_add=False)
         self.manifest = self.old.model_copy(deep=True)
