@@ -2,6 +2,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from atlas import label_ranking
 from atlas.errors import AtlasError
 from atlas.evaluate.matching import mark_answers
 from atlas.evaluate.summary import evaluate_ranking
@@ -97,6 +98,12 @@ def test_per_spectrum_and_by_voting(answers):
     assert (result["unit"], result["queries"], result["molecules"]) == ("spectrum", 5, 2)
     assert result["mrr"] == pytest.approx((1 + 1 + 1 / 2 + 1 + 1 / 2) / 5)
     assert result["voting"]["mrr"] == pytest.approx((1 + 3 / 4) / 2)  # two votes to one, and a draw
+
+
+def test_labels_are_the_marks_of_the_answered_queries():
+    labelled = label_ranking(RANKED, ANSWERS).to_pandas()
+    assert set(labelled.smiles[labelled.is_answer]) == {"OC1=CCCCC1", "C[C@H](N)C(=O)O"}
+    assert len(labelled) == 8
 
 
 def test_paired_comparison():

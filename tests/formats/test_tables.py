@@ -81,6 +81,12 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     assert [pq.read_table(path).to_pydict() for path in tmp_path.iterdir()] == [{"a": [1]}]
 
 
+def test_a_submission_by_ones_own_score_puts_the_highest_first_and_nulls_last(tmp_path):
+    frame = {"molecule_id": ["a"] * 3, "smiles": ["C", "CC", "CCC"], "rank": [1, 2, 3], "mine": [float("nan"), -2, 5]}
+    write_submission(frame, tmp_path / "s.csv", by="mine")
+    assert (tmp_path / "s.csv").read_text() == "molecule_id,smiles\na,CCC;CC;C\n"
+
+
 def test_a_submission_has_one_row_a_molecule_and_no_repeats(tmp_path):
     smiles = ["C" * size for size in (*range(40, 1, -1), 2)]
     ranked = pa.table({"molecule_id": ["a"] * 40 + ["b"], "rank": [*range(40, 0, -1), 1], "smiles": [*smiles, None]})

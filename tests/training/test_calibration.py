@@ -11,6 +11,7 @@ from atlas.build.pipeline import add_to_atlas
 from atlas.build.recipe import Recipe
 from atlas.formats.tables import write_table
 from atlas.store.schemas import spectrum_columns
+from atlas.training.calibration import _is_library_input
 from atlas.training.calibration_queries import draw_queries
 
 
@@ -60,6 +61,8 @@ def test_only_other_measurements_count_as_library_spectra(cli, small_atlas, labe
     atlas = shutil.copytree(small_atlas, tmp_path / "atlas")
     add_to_atlas(atlas, Recipe.of(library=labelled, workers=1))
     assert "other spectra of 0." in cli("calibrate", atlas, labelled, "-o", tmp_path / "same").out
+    cli("split", labelled, "-o", tmp_path / "split")
+    assert _is_library_input(Atlas.open(atlas).store, tmp_path / "split" / "test.fold.json")
     write_table(simulate(small_atlas, 0), tmp_path / "copy.parquet")
     assert "other spectra of 0." in cli("calibrate", atlas, tmp_path / "copy.parquet", "-o", tmp_path / "copy").out
     write_table(simulate(small_atlas, 1), tmp_path / "other.parquet")

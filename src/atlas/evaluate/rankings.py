@@ -76,6 +76,12 @@ def judge(ranking: Any, answers: Any, *, score_column: str | None = None, ascend
     )
 
 
+def label_ranking(ranking: Any, answers: Any) -> pa.Table:
+    """The candidates of the queries that have answers, with `is_answer` by the competition's rule."""
+    judged = judge(ranking, answers)
+    return judged.candidates.append_column("is_answer", pa.array(judged.is_answer))
+
+
 def _read_ranking(source: Any, score_column: str | None, ascending: bool) -> tuple[pa.Table, np.ndarray]:
     score = score_column or "score"
     columns = {**_IDS, "smiles": (*SMILES_NAMES, "candidate"), "rank": (), score: () if score_column else _SCORE_NAMES}

@@ -18,12 +18,18 @@ GUESSES = 25
 NO_GUESS = "C"  # an empty row voids the whole file, so a molecule with no candidate gets methane
 
 
-def write_submission(ranked: pa.Table, path: PathLike, molecule_ids: Iterable[str] = ()) -> None:
-    """Write the best distinct SMILES of each molecule in `molecule_ids` or in `ranked` (molecule_id, rank, smiles)."""
+def write_submission(ranked: Any, path: PathLike, molecule_ids: Iterable[str] = (), *, by: str = "rank") -> None:
+    """Write the best distinct SMILES of each molecule in `molecule_ids` or in `ranked`, a table or a frame.
+
+    `by` is `rank`, or a column of scores, in which higher is better and null is last.
+    """
+    ranked = read_table(ranked, {"molecule_id": (), "smiles": (), by: ()}, numeric=[by])
     in_order = dict.fromkeys((*molecule_ids, *ranked["molecule_id"].unique().to_pylist()))
     guesses: dict[str, dict[str, None]] = {molecule_id: {} for molecule_id in in_order}
-    best = ranked.select(["molecule_id", "rank", "smiles"]).filter(pc.less_equal(ranked["rank"], 4 * GUESSES))
-    best = best.take(pc.sort_indices(best["rank"]))
+    best = ranked.select(["molecule_id", by, "smiles"])
+    if by == "rank":
+        best = best.filter(pc.less_equal(best[by], 4 * GUESSES))
+    best = best.sort_by([(by, "ascending" if by == "rank" else "descending")])
     for molecule_id, smiles in zip(best["molecule_id"].to_pylist(), best["smiles"].to_pylist(), strict=True):
         if smiles and len(guesses[molecule_id]) < GUESSES:  # a repeat would waste its rank
             guesses[molecule_id][smiles] = None

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from atlas.errors import AtlasError
 from atlas.evaluate.metrics import place_answers
-from atlas.formats.fold_pointers import sha256_of
+from atlas.formats.fold_pointers import is_fold, read_fold, sha256_of
 from atlas.formats.tables import write_table
 from atlas.models.folder import FUSION_WEIGHTS
 from atlas.models.stacker import Stacker
@@ -144,4 +144,5 @@ def _is_library_input(store: Store, spectra: Path) -> bool:
     inputs = {
         file.sha256 for library in store.manifest.libraries for files in library.inputs.values() for file in files
     }
-    return any(sha256_of(file) in inputs for file in [spectra, *spectra.rglob("*")] if file.is_file())
+    files = [spectra, read_fold(spectra).source] if is_fold(spectra) else [spectra, *spectra.rglob("*")]
+    return any(sha256_of(file) in inputs for file in files if file.is_file())
