@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from accuracy import change, print_table, read_benchmark
-from fusion_comparison import REMOVED_SHARE, calibration_error, no_peaks_score, precision_curve
+from fusion_comparison import REMOVED_SHARE, calibration_error, controls, precision_curve
 
 from atlas import Atlas
 from atlas.evaluate.matching import mark_answers
@@ -52,7 +52,7 @@ def report_channels(gathered, shortlisted, defaults, stacker, answers):
     choices |= {f"`{channel}` alone": [channel] for channel in (*defaults, "fragments")}
     choices |= {f"Without `{channel}`": [other for other in defaults if other != channel] for channel in defaults}
     scores = {name: stacker.fuse(evidence.only(channels)).score for name, channels in choices.items()}
-    scores |= {"With `fragments`": stacker.fuse(shortlisted).score, "No peaks": no_peaks_score(evidence, stacker)}
+    scores |= {"With `fragments`": stacker.fuse(shortlisted).score} | controls(evidence, stacker)
     results = pd.DataFrame({name: reciprocal_ranks(gathered, score, answers) for name, score in scores.items()})
     for novelty, group in results.groupby(answers["novelty"]):
         rows = [

@@ -11,7 +11,9 @@ from atlas.query.channels.prior import LATER_TIER_WEIGHT
 from atlas.training.calibration import fold_numbers
 from atlas.training.stacker import IN_LIBRARY_SHARE, fit_stacker
 
-DEFAULTS = ("predicted", "fingerprint", "analog", "library", "prior")
+SPECTRAL = ("predicted", "fingerprint", "analog", "library")
+DEFAULTS = (*SPECTRAL, "family", "prior")
+LARGE_POOL = 20
 BINS = 10
 REMOVED_SHARE = 0.4
 
@@ -26,13 +28,14 @@ def precision_curve(confidence, right):
     return counts / len(right), right[np.argsort(-confidence, kind="stable")].cumsum() / counts
 
 
-def no_peaks_score(evidence, stacker):
-    """The control: library members first, then the prior."""
-    return 100 * evidence.features["library_member"] + stacker.fuse(evidence.only(["prior"])).score
+def controls(evidence, stacker):
+    """The scores that see no peaks: by `family` and `prior`, and the same with library members first."""
+    score = stacker.fuse(evidence.only(["family", "prior"])).score
+    return {"No peaks": score, "No peaks, members first": 100 * evidence.features["library_member"] + score}
 
 
 def rank_average(evidence):
-    """The mean rank by each spectral channel's main score. Without evidence, a candidate shares the last place."""
+    """The mean rank by each channel's main score. Without evidence, a candidate shares the last place."""
     names = [f"{channel}_score" for channel in DEFAULTS if channel != "prior"]
     return -sum(ranks_within(np.nan_to_num(evidence.features[name], nan=-1e9), evidence.molecules) for name in names)
 
@@ -74,7 +77,7 @@ def outcomes(fitting, asked):
         rank_average(evidence),
         ratio_product(fitting, evidence),
     )
-    scores["No peaks"] = no_peaks_score(evidence, stacker)
+    scores |= controls(evidence, stacker)
     ranks = {
         name: place_answers(score, asked.is_answer, evidence.offsets).reciprocal_ranks()
         for name, score in scores.items()
@@ -86,7 +89,9 @@ def outcomes(fitting, asked):
             evidence.only(DEFAULTS).select(kept)
         ).confidence
     right = place_answers(scores["Stacker"], asked.is_answer, evidence.offsets).hit_rates(1)[:, 0]
-    return pd.DataFrame(asked.facts | ranks | confidences | {"right": right}), list(ranks)
+    return pd.DataFrame(asked.facts | ranks | confidences | {"right": right, "pool": np.diff(evidence.offsets)}), list(
+        ranks
+    )
 
 
 def compare(examples):
@@ -99,12 +104,14 @@ def compare(examples):
     ]
     results = pd.concat(frame for frame, _ in parts)
     single = results[~results.both_tiers]
+    strangers, large = single[~single.in_library], single[single.in_first_tier & (single.pool >= LARGE_POOL)]
     groups = {
-        "Natural products": single[single.in_first_tier & ~single.in_library],
-        "PubChem": single[~single.in_first_tier & ~single.in_library],
-        "In the library": single[single.in_library],
+        "Natural products": strangers[strangers.in_first_tier],
+        "In large pools": large[~large.in_library],
+        "Isolated": strangers[strangers.isolated],
+        "PubChem": strangers[~strangers.in_first_tier],
+        "In the library, large pools": large[large.in_library],
     }
-    strangers = single[~single.in_library]
     rows = [
         [
             name,
@@ -113,9 +120,14 @@ def compare(examples):
         ]
         for name in parts[0][1]
     ]
-    headers = ["", *(f"{name} ({len(group)})" for name, group in groups.items()), "Against the stacker, first two"]
+    headers = ["", *(f"{name} ({len(group)})" for name, group in groups.items()), "Against the stacker, all new"]
     print_table("Library folds, other laboratories: MRR@25", headers, rows)
-    removed = np.random.default_rng(0).random(len(single)) < REMOVED_SHARE
+    random = np.random.default_rng(0)
+    known = single[single.in_library].sample(
+        round(len(strangers) * IN_LIBRARY_SHARE / (1 - IN_LIBRARY_SHARE)), random_state=random
+    )
+    single = pd.concat([strangers, known], ignore_index=True)
+    removed = random.random(len(single)) < REMOVED_SHARE
     rows = [
         [label, f"{calibration_error(confidence, right):.3f}", f"{confidence.mean():.3f}", f"{right.mean():.3f}"]
         for label, confidence, right in (
@@ -130,11 +142,6 @@ def compare(examples):
     print_table(
         "Library folds: confidence in rank 1", ["", "Calibration error", "Mean confidence", "Right at rank 1"], rows
     )
-    means = results[~results.in_library].groupby(["in_first_tier", "both_tiers"])["Stacker"].mean()
-    rows = [
-        [name, f"{means[first, False]:.3f}", f"{means[first, True]:.3f}"]
-        for name, first in (("Natural products", True), ("PubChem only", False))
-    ]
-    print_table(
-        f"Two tiers, the second of weight {LATER_TIER_WEIGHT}", ["Answers", "Their tier alone", "Both tiers"], rows
-    )
+    means = results[~results.in_library & ~results.in_first_tier].groupby("both_tiers")["Stacker"].mean()
+    title = f"Answers that only the second tier has, at weight {LATER_TIER_WEIGHT}"
+    print_table(title, ["That tier alone", "Both tiers"], [[f"{means[False]:.3f}", f"{means[True]:.3f}"]])

@@ -5,7 +5,8 @@
 It writes WORK/fusion.safetensors and WORK/likelihood_ratios.csv. Each stage is kept in WORK, and not done twice.
 
 Whole laboratories are held out, since that is where a user stands: the models and the library know some of the
-laboratory's molecules, and many of their isomers, but none of its spectra.
+laboratory's molecules, and many of their isomers, but none of its spectra. Each molecule is also asked of a library
+that has its laboratory's other spectra, as it is for a user who adds standards of their own.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import hashlib
 import subprocess
 from collections import Counter
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -98,9 +100,11 @@ def build(arguments: argparse.Namespace, frame: pd.DataFrame, queries: list[list
         settings = ["--validation=0", f"--epochs={EPOCHS}", "--networks=1", *(f"--decoys={file}" for file in files)]
         subprocess.run([ATLAS, "train", work / "library.parquet", "-o", work / "model", *settings], check=True)
     near = [work / f"near_{tier}.parquet" for tier in TIERS]
-    for path, own in zip(near, queries, strict=True):
-        spectra = pa.concat_tables(query.spectra for query in own)
+    asked = [pa.concat_tables(query.spectra for query in own) for own in queries]
+    for path, spectra in zip(near, asked, strict=True):
         pq.write_table(spectra.select(["precursor_mz", "adduct", "mzs", "intensities"]), path)
+    unasked = ~np.isin(np.arange(len(frame)), pa.concat_tables(asked)["row"])
+    pq.write_table(pq.read_table(data / "library.parquet").filter(unasked), work / "unasked.parquet")
     recipe = {
         "model": work / "model",
         "tiers": [
@@ -108,8 +112,8 @@ def build(arguments: argparse.Namespace, frame: pd.DataFrame, queries: list[list
             {"name": TIERS[1], "structures": [files[1]], "near": near[1:], "indexes": False},
         ],
         "libraries": [
-            {"name": name, "spectra": [folder / "library.parquet"], "indexes": False}
-            for name, folder in (("others", work), ("all", data))
+            {"name": "others", "spectra": [work / "library.parquet"], "indexes": False},
+            {"name": "own", "spectra": [work / "unasked.parquet"], "indexes": False},
         ],
         "run": {"workers": arguments.workers},
     }
@@ -121,19 +125,24 @@ def collect(store: Store, frame: pd.DataFrame, queries: list[list[Query]]) -> It
     """Each query among the tier that holds its answer, so that no answer stands out as a stranger in its pool."""
     trained_on = set(frame.key[~frame.held_out])
     isolated = set(frame.key) - set(frame.key[~frame.lab.isin(ISOLATING)])
-    runs = [("others", TIERS, queries[1], False)]
-    for tier, own in zip(TIERS, queries, strict=True):
-        runs += [("others", [tier], own, False), ("others", [tier], own, True), ("all", [tier], own, False)]
-    for name, tiers, own, known in runs:
-        libraries = [library for library in store.manifest.libraries if library.name == name]
-        view = Store(store.root, store.manifest.model_copy(update={"libraries": libraries}))
-        channels = [channel for channel in CHANNELS if channel != "fragments" or len(tiers) == 1]
-        for rare in (False, True):
-            chosen = [q for q in own if (q.inchikey14 in trained_on, q.inchikey14 in isolated) == (known, rare)]
-            for examples in (
-                collect_examples(view, chosen, channels, RankOptions(tiers=tiers), hide=not known) if chosen else ()
-            ):
-                marks = {"own_lab": name == "all", "both_tiers": len(tiers) > 1, "isolated": rare}
+    for tier, tier_queries in zip(TIERS, queries, strict=True):
+        # The library, the tiers, whether the models saw the molecule, and whether the library shows it.
+        runs = [(name, [tier], known, known) for name in ("others", "own") for known in (False, True)]
+        runs += [("own", [tier], False, True)]
+        runs += [("others", TIERS, False, False)] * (tier != TIERS[0])
+        for (name, tiers, known, shown), rare in product(runs, (False, True)):
+            chosen = [
+                q for q in tier_queries if (q.inchikey14 in trained_on, q.inchikey14 in isolated) == (known, rare)
+            ]
+            if not chosen:
+                continue
+            libraries = [library for library in store.manifest.libraries if library.name == name]
+            view = Store(store.root, store.manifest.model_copy(update={"libraries": libraries}))
+            channels = [
+                channel for channel in CHANNELS if channel != "fragments" or (name, len(tiers)) == ("others", 1)
+            ]
+            marks = {"own_lab": name == "own", "both_tiers": len(tiers) > 1, "isolated": rare}
+            for examples in collect_examples(view, chosen, channels, RankOptions(tiers=tiers), hide=not shown):
                 examples.facts.update({fact: np.full(examples.evidence.size, mark) for fact, mark in marks.items()})
                 yield examples.select(examples.facts["seen"] <= known)  # a tautomer may have been trained on
 
@@ -143,7 +152,14 @@ def save_examples(examples: Examples, path: Path) -> None:
     groups = {"features": evidence.features, "covariates": evidence.covariates, "facts": examples.facts}
     arrays = {f"{kind}/{name}": values for kind, group in groups.items() for name, values in group.items()}
     save_file(
-        arrays | {"formulas": evidence.formulas, "offsets": evidence.offsets, "answers": examples.is_answer}, path
+        arrays
+        | {
+            "formulas": evidence.formulas,
+            "seen": evidence.seen,
+            "offsets": evidence.offsets,
+            "answers": examples.is_answer,
+        },
+        path,
     )
 
 
@@ -153,7 +169,7 @@ def load_examples(path: Path) -> Examples:
     def group(kind: str) -> dict[str, np.ndarray]:
         return {name.partition("/")[2]: arrays[name] for name in sorted(arrays) if name.startswith(f"{kind}/")}
 
-    evidence = Evidence(group("features"), arrays["formulas"], arrays["offsets"], group("covariates"))
+    evidence = Evidence(group("features"), arrays["formulas"], arrays["seen"], arrays["offsets"], group("covariates"))
     return Examples(evidence, arrays["answers"], group("facts"))
 
 
@@ -174,9 +190,6 @@ def main() -> None:
         save_examples(Examples.concatenate(list(parts)), work / "examples.safetensors")
 
     examples = load_examples(work / "examples.safetensors")
-    # With its own laboratory's spectra, only decoys have close library matches, which would teach that these are bad.
-    for name in (name for name in examples.evidence.features if name.startswith("library")):
-        examples.evidence.features[name][examples.facts["own_lab"][examples.evidence.molecules]] = np.nan
     fitting = examples.select(~examples.facts["both_tiers"])
     fit_stacker(fitting, Stacker({})).save(work / FUSION_WEIGHTS)
     strangers = fitting.select(~fitting.facts["own_lab"] & ~fitting.facts["in_library"])

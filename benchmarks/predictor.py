@@ -1,6 +1,6 @@
-"""The predictor on folds of the library. Formulas are split 80/20, and the benchmarks are never read.
+"""The predictor on folds of the library. The benchmarks are never read.
 
-python benchmarks/predictor.py classes --data DIR --cache DIR --model FOLD_MODEL
+python benchmarks/predictor.py classes --data DIR --cache DIR --model WORK/model
 python benchmarks/predictor.py ideas --data DIR --cache DIR
 python benchmarks/predictor.py fine-tuning --data DIR --cache DIR
 """
@@ -8,6 +8,7 @@ python benchmarks/predictor.py fine-tuning --data DIR --cache DIR
 import argparse
 import tempfile
 from contextlib import nullcontext
+from copy import deepcopy
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -22,6 +23,7 @@ from atlas.chem.adducts import DEFAULT_ION_TYPES
 from atlas.evaluate.folds import group_positions
 from atlas.evaluate.metrics import paired_bootstrap
 from atlas.models import inputs
+from atlas.models.folder import read_seen
 from atlas.models.ions import list_ions
 from atlas.models.network import Shape
 from atlas.models.predictor import Predictor
@@ -111,7 +113,9 @@ def remembering(predictor):
 
 
 def classes(folds, arguments):
-    library, validation = folds.library, folds.validation(folds.positions < HELD_OUT)
+    """On the molecules that a model never saw."""
+    library, seen = folds.library, set(read_seen(arguments.model).to_pylist())
+    validation = folds.validation([key not in seen for key in library.keys[library.view_molecules]])
     predictor = remembering(Predictor.load(arguments.model))
     ranks, chance = validation.reciprocal_ranks(predictor), validation.chance()
     natural, adducts = folds.isomers.in_first_file[validation.molecules], library.adducts[validation.spectra]
@@ -128,13 +132,10 @@ def classes(folds, arguments):
         print(f"| {name} | {chosen.sum()} | {chance[chosen].mean():.2f} | {ranks[chosen].mean():.2f} |")
     for name, compare in (("entropy similarity", entropy), ("cosine", cosine)):
         show_gain(f"Likelihood, not {name}", ranks[natural], validation.reciprocal_ranks(predictor, compare)[natural])
-    if arguments.before_ranking:
-        before = validation.reciprocal_ranks(Predictor.load(arguments.before_ranking))
-        show_gain("Ranking loss", ranks[natural], before[natural])
 
 
 def ideas(folds, arguments):
-    """Short runs that each lack one idea, on the natural-product fold."""
+    """Short runs that each lack or add one idea, on the natural products of a fifth of the formulas."""
     library = folds.library
     validation = folds.validation((folds.positions < HELD_OUT) & folds.natural)
     own_adducts = folds.only(np.isin(library.adducts, DEFAULT_ION_TYPES))
@@ -163,8 +164,14 @@ def ideas(folds, arguments):
         ),
         "Further small losses": lambda: score(patch.object(inputs, "list_ions", orphaned)),
     }
-    whole = score()
+    pair = folds.train(replace(QUICK, networks=2))
+    whole = validation.reciprocal_ranks(single := Predictor(pair.networks[:1], pair.vocabulary))
     print(f"{len(whole)} queries\n| Idea | Without | With | Gain (95% interval) |\n|---|--:|--:|--:|")
+    show_gain("A second network", validation.reciprocal_ranks(pair), whole)
+    longer = [replace(FINE_TUNING, epochs=1, ranking_share=share) for share in (1, 0)]
+    show_gain(
+        "The ranking loss, in a further epoch", *(score(None, each, predictor=deepcopy(single)) for each in longer)
+    )
     for name, run in without.items():
         show_gain(name, whole, run())
 
@@ -188,8 +195,7 @@ if __name__ == "__main__":
     parser.add_argument("command", choices=commands)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--cache", type=Path, required=True, help="as given to `atlas train --cache`")
-    parser.add_argument("--model", type=Path, help="trained with --validation 0.2")
-    parser.add_argument("--before-ranking", type=Path, help="that model before its epochs with decoys")
+    parser.add_argument("--model", type=Path, help="such as the one that fusion_folds.py trains")
     parser.add_argument("--source", default="gnps_berkeley", help="the ingest_lib to fine-tune on")
     parsed = parser.parse_args()
     commands[parsed.command](Folds(parsed.data, parsed.cache), parsed)

@@ -135,8 +135,8 @@ def test_family_favours_a_common_scaffold_whatever_the_peaks(atlas):
     lists = {"molecule_id": ["query"] * 2, "smiles": [oddity, apigenin]}
     one, other = (atlas.rank(each, channels="family", candidates=lists) for each in (BENZOCAINE, PHENYLALANINE))
     assert one["inchikey14"][0].as_py() == "KZNIFHPLKGYRTM"
-    assert one["family_relatives"][0].as_py() > 3 > 1 > one["family_relatives"][1].as_py()
-    assert one["family_relatives"] == other["family_relatives"]
+    assert one["family_score"][0].as_py() > 3 > 1 > one["family_score"][1].as_py()
+    assert one["family_score"] == other["family_score"]
 
 
 def test_the_library_is_searched_once_however_many_batches_there_are(atlas, monkeypatch):

@@ -18,7 +18,11 @@ def simulate(size, seed, lifts=LIFTS):
     is_answer = np.arange(size * POOL) % POOL == 0
     features = {name: np.float32(rng.normal(lift * is_answer)) for name, lift in lifts.items()}
     evidence = Evidence(
-        features, np.zeros(size * POOL, np.int64), np.arange(size + 1) * POOL, {"peaks": np.zeros(size)}
+        features,
+        np.zeros(size * POOL, np.int64),
+        np.zeros(size * POOL, bool),
+        np.arange(size + 1) * POOL,
+        {"peaks": np.zeros(size)},
     )
     facts = {"in_library": np.zeros(size, bool), "peaks": np.full(size, 10), "mass": np.full(size, 200)}
     return Examples(evidence, is_answer, facts)

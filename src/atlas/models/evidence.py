@@ -12,6 +12,7 @@ from atlas.spectra.peaks import offsets_from_counts, owners
 CHANNELS = ("predicted", "fingerprint", "analog", "library", "fragments", "family", "prior")
 _RAREST_MEMBERS = 0.02  # of a pool: one member among thousands gains no more
 _STRONG_MATCH = 0.6  # few decoys reach it
+_OUTWEIGHED_BY_THE_LIBRARY = ("predicted_overlap", "analog_score", "family_score")
 _WIDEST_LEVEL = 3.0  # standard deviations: the stacker does not extrapolate further
 
 
@@ -24,6 +25,7 @@ def channel_of(name: str) -> str:
 class Evidence:
     features: dict[str, np.ndarray]  # for each pair of a molecule and a candidate; NaN for no evidence
     formulas: np.ndarray  # for each pair, a number that isomers share
+    seen: np.ndarray  # for each pair, whether the models were trained on the candidate
     offsets: np.ndarray  # molecule `i` has the pairs `offsets[i]:offsets[i + 1]`
     covariates: dict[str, np.ndarray]  # for each molecule, roughly centred and of unit spread
 
@@ -43,6 +45,7 @@ class Evidence:
         return cls(
             {n: np.concatenate([p.features.get(n, b) for p, b in zip(parts, blanks, strict=True)]) for n in names},
             np.concatenate([part.formulas for part in parts]),
+            np.concatenate([part.seen for part in parts]),
             offsets_from_counts(np.concatenate([np.diff(part.offsets) for part in parts])),
             {name: np.concatenate([part.covariates[name] for part in parts]) for name in parts[0].covariates},
         )
@@ -53,6 +56,7 @@ class Evidence:
         return Evidence(
             {name: values[pairs] for name, values in self.features.items()},
             self.formulas[pairs],
+            self.seen[pairs],
             offsets_from_counts(counts[counts > 0]),
             {name: values[counts > 0] for name, values in self.covariates.items()},
         )
@@ -101,6 +105,12 @@ def make_terms(evidence: Evidence, scales: Mapping[str, float]) -> dict[str, np.
                 terms[f"{name}/standing"] = centred / (spread + 0.25)
                 present = spread > 0
                 terms[f"{name}/isomer_rank"] = -np.log(ranks_within(centred, families)) * present
+    # The networks remember the spectra that they were trained on, so the library has less to add about those.
+    terms |= {f"{name}_seen": terms[name] * evidence.seen for name in terms if channel_of(name) == "library"}
+    # A candidate's own spectra make up for what the other channels say of it; `analog` even credits them to its rivals.
+    for name in _OUTWEIGHED_BY_THE_LIBRARY:
+        if {"library_member/value", f"{name}/value"} <= terms.keys():
+            terms[f"library_member/{name}"] = terms["library_member/value"] * terms[f"{name}/value"]
     return {name: values.astype(np.float32) for name, values in terms.items()}
 
 

@@ -75,9 +75,9 @@ def gather_evidence(store: Store, pools: Pools, channels: Sequence[str], stacker
         if channel != "fragments":
             features |= _module(channel).features(store, pools)
     formulas = np.from_dlpack(pc.rank(pools.structures["formula"], tiebreaker="dense"))
-    evidence = Evidence(
-        features, formulas.astype(np.int64)[pools.candidate_rows], pools.candidate_offsets, _covariates(pools)
-    )
+    formulas, seen = formulas.astype(np.int64), pools.structures["seen"].to_numpy()
+    rows = pools.candidate_rows
+    evidence = Evidence(features, formulas[rows], seen[rows], pools.candidate_offsets, _covariates(pools))
     if "fragments" not in channels:
         return evidence
     shortlisted = None

@@ -11,7 +11,7 @@ from atlas.spectra.peaks import offsets_from_counts
 from atlas.training.newton import fit_logistic, minimise
 from atlas.training.stacker_examples import Examples
 
-IN_LIBRARY_SHARE = 0.2  # of queries, taken to have other spectra in the library
+IN_LIBRARY_SHARE = 0.25  # of queries, taken to have other spectra in the library
 ABSENT_SHARE = 0.17  # of queries, taken to have an answer that is not in the atlas
 LEAST_IN_LIBRARY = 20  # with fewer such examples, the library's weights stay as they were
 _PENALTIES = {"term": 10.0, "trust": 400.0, "absent": 10.0}

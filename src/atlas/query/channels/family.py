@@ -21,7 +21,7 @@ def features(store: Store, pools: Pools) -> dict[str, np.ndarray]:
     network = _load(store.model_folder / FAMILY_WEIGHTS, store.manifest.model_sha256)
     relatives, derivatives = network.log_counts(fingerprint_words(pools.structures["fingerprint"])).T
     return {
-        "family_relatives": relatives[pools.candidate_rows],
+        "family_score": relatives[pools.candidate_rows],
         "family_derivatives": derivatives[pools.candidate_rows],
     }
 
