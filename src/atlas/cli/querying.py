@@ -52,7 +52,7 @@ def rank(
         write_submission(ranked, submission)
     firsts = ranked.filter(pc.equal(ranked["rank"], 1))
     if not output and not submission and len(firsts):
-        _show(firsts.select(["molecule_id", "name", "formula", "smiles", "confidence"]))
+        _show(firsts.select(["molecule_id", "name", "formula", "adduct", "smiles", "confidence"]))
     pairs, molecules = pc.count(ranked["rank"]).as_py(), len(ranked["molecule_id"].unique())
     typer.echo(f"Ranked {pairs:,} candidates for {len(firsts):,} of {molecules:,} molecules.", err=True)
 

@@ -107,10 +107,10 @@ def make_terms(evidence: Evidence, scales: Mapping[str, float]) -> dict[str, np.
                 terms[f"{name}/isomer_rank"] = -np.log(ranks_within(centred, families)) * present
     # The networks remember the spectra that they were trained on, so the library has less to add about those.
     terms |= {f"{name}_seen": terms[name] * evidence.seen for name in terms if channel_of(name) == "library"}
-    # A candidate's own spectra make up for what the other channels say of it; `analog` even credits them to its rivals.
+    # Where a candidate has spectra of its own, the other channels count for less.
     for name in _OUTWEIGHED_BY_THE_LIBRARY:
         if {"library_member/value", f"{name}/value"} <= terms.keys():
-            terms[f"library_member/{name}"] = terms["library_member/value"] * terms[f"{name}/value"]
+            terms[f"{name}/member"] = terms["library_member/value"] * terms[f"{name}/value"]
     return {name: values.astype(np.float32) for name, values in terms.items()}
 
 

@@ -89,7 +89,7 @@ def train_model(
         library, isomers, np.flatnonzero(fresh[library.view_molecules]), most=_VALIDATION_QUERIES
     )
     if settings.validation_share and not validation:
-        _log.info("No held-out molecule has isomers to be ranked among, so there is no MRR to log. --decoys adds some.")
+        _log.info("No held-out molecule is new to the model and has isomers (see --decoys), so there is no MRR to log.")
 
     if predictor is None:
         predictor = untrained_predictor(library, views, settings, chosen_device)
