@@ -1,5 +1,6 @@
 import shutil
 
+import pyarrow.parquet as pq
 import pytest
 from building import snapshot, stored, write_compounds
 
@@ -79,7 +80,7 @@ def test_a_library_has_one_merged_spectrum_for_each_compound_and_adduct(atlas, t
     assert rows[1]["mz"] == pytest.approx([51.0229, 77.0386], abs=1e-4)
     assert rows[1]["intensity"] == pytest.approx([(0.25 / 1.75) ** 0.5, 1], abs=0.003)
     assert rows[2]["inchikey14"] == stored(atlas)[1]["inchikey14"]
-    reasons = store.read_file("libraries/lab/rejected.parquet").sort_by("row")["reason"].to_pylist()
+    reasons = pq.read_table(store.root / "libraries/lab/rejected.parquet").sort_by("row")["reason"].to_pylist()
     assert [reason.split()[1] for reason in reasons] == ["resolution,", "precursor", "SMILES"]
     assert not verify_atlas(atlas)
 

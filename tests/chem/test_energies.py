@@ -1,7 +1,12 @@
 import pyarrow.parquet as pq
 import pytest
 
-from atlas.chem.energies import parse_energies
+from atlas.chem.energies import stated_energies
+
+
+def parse_energies(text, precursor_mz, unit=""):
+    values, normalised = stated_energies(text or "", unit)
+    return tuple(value * precursor_mz / 500 if normalised else value for value in values)
 
 
 @pytest.mark.parametrize(

@@ -36,9 +36,3 @@ def stated_energies(text: str, unit: str = "") -> tuple[tuple[float, ...], bool]
     if unit in ("ev", "v", "nce", "%"):
         normalised = unit in ("nce", "%")
     return tuple(sorted({value for value in map(float, numbers) if 0 < value <= _HIGHEST_ENERGY})), normalised
-
-
-def parse_energies(text: str | None, precursor_mz: float, unit: str = "") -> tuple[float, ...]:
-    """The energies in eV; none where the text gives none."""
-    values, normalised = stated_energies(text or "", unit)
-    return tuple(value * precursor_mz / NCE_REFERENCE_MZ for value in values) if normalised else values

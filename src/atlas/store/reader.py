@@ -128,10 +128,6 @@ class Store:
         found, offsets = gather_ranges(np.searchsorted(keys, wanted), np.searchsorted(keys, wanted, "right"))
         return np.repeat(np.arange(len(wanted)), np.diff(offsets)), ids[found]
 
-    def read_file(self, name: str) -> pa.Table:
-        """A whole table other than a shard, such as `layout.rejected_file(tier.folder)`."""
-        return SortedFile(self.root / name, self.manifest.files[name], "").read()
-
 
 def size_fault(path: Path, size: int) -> str | None:
     try:
