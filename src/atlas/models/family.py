@@ -29,5 +29,7 @@ class FamilyNetwork:
 
     def log_counts(self, words: np.ndarray) -> np.ndarray:
         """For each fingerprint, log(1 + relatives) and log(1 + derivatives)."""
+        # In single precision a row's rounding depends on its place, which would rank equal fingerprints apart.
+        weights = {name: array if name == "input" else array.astype(np.float64) for name, array in self.weights.items()}
         chunks = np.array_split(words, len(words) // _CHUNK + 1)
-        return np.concatenate([forward(self.weights, BitMatrix(chunk)) for chunk in chunks]).clip(min=0)
+        return np.concatenate([forward(weights, BitMatrix(chunk)) for chunk in chunks], dtype=np.float32).clip(min=0)
