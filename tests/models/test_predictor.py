@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
@@ -132,3 +135,12 @@ def test_the_command_writes_files_and_lists_what_it_left_out(cli, tmp_path):
 )
 def test_the_command_explains_bad_input(cli, arguments, message):
     assert message in cli("predict", *arguments, fails=True).err
+
+
+def test_stored_weights_of_format_2_still_predict_what_they_did():
+    """Two tiny, untrained networks that release 0.2.0 wrote. Never write them again."""
+    folder = Path(__file__).parent / "format_2"
+    peaks = Predictor.load(folder, device="cpu").predict(["CCOC(=O)c1ccc(N)cc1"], top=30)["[M+H]+"]
+    now = {f"{mz:.4f}": height for mz, height in zip(peaks.mz, peaks.intensity, strict=True)}
+    then = json.loads((folder / "benzocaine.json").read_text())
+    assert {mz: now[mz] for mz in then} == pytest.approx(then, rel=0.1)
