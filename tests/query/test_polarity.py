@@ -43,6 +43,12 @@ def test_one_explained_molecule_takes_the_mode_of_its_whole_file(atlas, tmp_path
     assert explain(atlas, tmp_path / "a.mgf", molecules=["3"])["3"].measured[0].adduct == "[M-H]-"
 
 
+def test_repeats_of_one_ion_do_not_overrule_a_file(atlas, tmp_path):
+    mzmine_file(atlas, "[M-H]-", path := tmp_path / "a.mgf", count=1)
+    path.write_text(path.read_text() * 8)
+    assert "[M-H]-" not in atlas.rank(path)["ion_type"].to_pylist()
+
+
 def test_a_stated_mode_overrules_the_file_and_the_fragments(atlas, tmp_path):
     mzmine_file(atlas, "[M-H]-", tmp_path / "one.mgf", count=1)
     assert firsts(atlas.rank(tmp_path / "one.mgf", ion_mode="Negative")).adduct.tolist() == ["[M-H]-"]

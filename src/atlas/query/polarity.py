@@ -17,8 +17,9 @@ from atlas.spectra.schema import with_column
 from atlas.store.reader import Store
 
 _SIGNS = {"positive": 1, "pos": 1, "+": 1, "negative": -1, "neg": -1, "-": -1}
-_FEWEST, _SAMPLE = 5, 48  # spectra of a file
-_LEAST_LEAD = 2.0  # standard errors
+_FEWEST, _SAMPLE = 5, 48  # distinct precursors of a file, since repeats of one ion are no further evidence
+_LEAST_LEAD = 0.1  # in overlap, on average. Negative mode leads by about 0.3, and positive trails by as much.
+_STANDARD_ERRORS = 2.0
 
 
 def settle_polarity(store: Store, spectra: pa.Table, ion_mode: str | None) -> pa.Table:
@@ -34,9 +35,7 @@ def settle_polarity(store: Store, spectra: pa.Table, ion_mode: str | None) -> pa
     names, counts = np.unique(files[doubtful & usable], return_counts=True)
     for file in names[counts >= _FEWEST]:
         own = doubtful & (files == file)
-        if _looks_negative(
-            store, spectra.take(np.random.default_rng(0).permutation(np.flatnonzero(own & usable))[:_SAMPLE])
-        ):
+        if _looks_negative(store, spectra.filter(own & usable)):
             spectra = with_column(spectra, "polarity", pc.if_else(own, -1, spectra["polarity"]))
             logging.getLogger("atlas").warning(
                 "%s gives positive charges, but its fragments are those of negative mode, and were read so. "
@@ -46,15 +45,19 @@ def settle_polarity(store: Store, spectra: pa.Table, ion_mode: str | None) -> pa
     return spectra
 
 
-def _looks_negative(store: Store, sample: pa.Table) -> bool:
+def _looks_negative(store: Store, spectra: pa.Table) -> bool:
+    distinct = np.unique(spectra["precursor_mz"].to_numpy().round(1), return_index=True)[1]
+    if len(distinct) < _FEWEST:
+        return False
+    sample = spectra.take(np.random.default_rng(0).permutation(distinct)[:_SAMPLE])
     sample = with_column(sample, "molecule_id", pa.array(map(str, range(len(sample)))))
     leads = _best_overlaps(store, sample, -1) - _best_overlaps(store, sample, 1)
-    return bool(leads.mean() > _LEAST_LEAD * leads.std(ddof=1) / len(leads) ** 0.5)
+    return bool(leads.mean() > max(_LEAST_LEAD, _STANDARD_ERRORS * leads.std(ddof=1) / len(leads) ** 0.5))
 
 
 def _best_overlaps(store: Store, sample: pa.Table, polarity: int) -> np.ndarray:
-    """Each spectrum's best match among the first tier's predictions, as the plain ion of this polarity."""
-    sample = with_column(sample, "adduct", pa.repeat(PLAIN_IONS[polarity], len(sample)))
+    """Each spectrum's best match among the first tier's predictions, as any common ion of this polarity."""
+    sample = with_column(sample, "polarity", pa.repeat(polarity, len(sample)))
     best, options = np.zeros(len(sample)), RankOptions(tiers=[store.manifest.tiers[0].name])
     for pools in iter_pools(store, sample, partial(predicted.columns, store), options):
         rows = list(map(int, pools.molecule_ids))
