@@ -15,6 +15,7 @@ import threading
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, Literal, TypeVar
 
@@ -28,6 +29,7 @@ Process = subprocess.Popen[bytes]
 DEFAULT_TIMEOUT_S = 120.0
 _START_TIMEOUT_S = 900.0  # imports from a busy network disk, and compiling kernels
 _IDLE_S = 30.0
+_MOST_AT_ONCE = 8
 _HARMLESS = "CCO"
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
@@ -51,6 +53,18 @@ class Workers:
         with suppress(WorkerFailure):
             return self._attempt(role, _START_TIMEOUT_S, function, arguments)
         return self._attempt(role, _START_TIMEOUT_S, function, arguments)
+
+    def call_each(
+        self, role: Role, function: Callable[..., Result], batches: Sequence, *arguments: Any
+    ) -> list[Result]:
+        """`function(batch, *arguments)` for each batch, on several cores. These workers serve nothing afterwards."""
+        import pyarrow as pa  # its count heeds OMP_NUM_THREADS
+
+        with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_AT_ONCE)) as threads:
+            try:
+                return list(threads.map(lambda batch: self.call(role, function, batch, *arguments), batches))
+            finally:
+                self.cancel()
 
     def map_molecules(
         self, function: Callable[..., Result], smiles: Sequence[str], *arguments: Any, batch_rows: int = 256

@@ -4,6 +4,7 @@ import pytest
 
 from atlas import label_ranking
 from atlas.errors import AtlasError
+from atlas.evaluate import matching
 from atlas.evaluate.matching import mark_answers
 from atlas.evaluate.summary import evaluate_ranking
 from atlas.structures.identity import metric_key
@@ -104,6 +105,12 @@ def test_labels_are_the_marks_of_the_answered_queries():
     labelled = label_ranking(RANKED, ANSWERS).to_pandas()
     assert set(labelled.smiles[labelled.is_answer]) == {"OC1=CCCCC1", "C[C@H](N)C(=O)O"}
     assert len(labelled) == 8
+
+
+def test_keys_from_worker_processes_give_the_same_figures(monkeypatch):
+    monkeypatch.setattr(matching, "_KEYS_WITHOUT_WORKERS", 0)
+    monkeypatch.setattr(matching, "_KEYS_A_CALL", 2)
+    assert evaluate_ranking(RANKED, ANSWERS)["mrr"] == pytest.approx(MRR)
 
 
 def test_paired_comparison():

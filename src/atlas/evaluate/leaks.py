@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from atlas.evaluate.labels import Labels
-from atlas.evaluate.matching import cached_key
+from atlas.evaluate.matching import metric_keys
 from atlas.evaluate.splits import HELD_OUT, SEARCH_KINDS, STRICT_ADDUCTS, differ, side_of
 
 
@@ -42,10 +42,9 @@ def _shared_tautomers(labels: Labels, folds: dict[str, np.ndarray], pairs: list[
         suspects = np.setdiff1d(np.intersect1d(skeletons[first], skeletons[second]), [-1])
         first, second = (rows[np.isin(skeletons[rows], suspects)] for rows in (first, second))
         known = set(keys[first])
-        in_first = set(map(cached_key, set(smiles[first]))) - {None}
-        shared = sorted(
-            {smiles[row] for row in second if keys[row] not in known and cached_key(smiles[row]) in in_first}
-        )
+        in_first = set(metric_keys(smiles[first]).values()) - {None}
+        others = metric_keys(smiles[row] for row in second if keys[row] not in known)
+        shared = sorted(text for text, key in others.items() if key in in_first)
         yield from _fault(f"{pair[0]} and {pair[1]} share tautomers", list(shared))
 
 

@@ -47,11 +47,11 @@ def tanimoto(left: np.ndarray, left_rows: np.ndarray, right: np.ndarray, right_r
     """The similarity of `left[left_rows[i]]` and `right[right_rows[i]]` for each `i`."""
     similarities = np.empty(len(left_rows), np.float32)
     for pair in range(len(left_rows)):
-        a, b = left_rows[pair], right_rows[pair]
+        a, b = left[left_rows[pair]], right[right_rows[pair]]
         both = either = 0
-        for word in range(FINGERPRINT_BYTES // 8):
-            both += _count_bits(left[a, word] & right[b, word])
-            either += _count_bits(left[a, word] | right[b, word])
+        for word in range(len(a)):  # with a constant length the loop is unrolled, and not vectorised
+            both += _count_bits(a[word] & b[word])
+            either += _count_bits(a[word] | b[word])
         similarities[pair] = both / max(either, 1)
     return similarities
 
