@@ -18,6 +18,8 @@ _MOST_REASONS = 12
 
 def print_contents(store: Store) -> None:
     manifest, console = store.manifest, Console(markup=False, highlight=False)
+    if not console.is_terminal:  # a log has no edge to fold names at
+        console.width = 120
     total = size_text(sum(record.size for record in manifest.files.values()))
     library = f", {len(store.library):,} library spectra" if manifest.libraries else ""
     console.print(f"{store.root}: {len(store.structures):,} structures{library}, {total}", soft_wrap=True)
