@@ -10,7 +10,9 @@ import pyarrow.parquet as pq
 
 from atlas.store.manifest import read_manifest
 
-ATLAS = [sys.executable, "-c", "from atlas.cli.main import main; main()"]
+# A shell's background jobs, and so their children, start with Ctrl-C ignored.
+_HEEDING_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+ATLAS = [sys.executable, "-c", f"{_HEEDING_CTRL_C}; from atlas.cli.main import main; main()"]
 
 
 def write_compounds(path, rows):
