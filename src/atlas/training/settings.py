@@ -7,7 +7,6 @@ from atlas.models.network import Shape
 
 @dataclass(frozen=True)
 class Settings:
-    networks: int = 2  # each trained apart, from the next seed; a fine-tuned model keeps those that it has
     epochs: int = 14
     ranking_share: float = 0.3  # the last epochs also set each molecule against decoys, at three times the cost
     decoys: int = 3
@@ -18,6 +17,7 @@ class Settings:
     validation_share: float = 0.05  # of the formulas
     seed: int = 0
     shape: Shape = field(default_factory=Shape)
+    networks: int = 2  # each trained apart, from the next seed; a fine-tuned model keeps those that it has
 
 
 FINE_TUNING = Settings(epochs=3, ranking_share=1.0, learning_rate=1e-3)
