@@ -18,7 +18,7 @@ from atlas.formats.predictions import iter_predictions
 from atlas.formats.spectra import iter_spectra, read_spectra
 from atlas.formats.structures import iter_structures
 from atlas.spectra.peaks import Peaks
-from atlas.spectra.schema import with_column
+from atlas.spectra.schema import doubtfully_positive, with_column
 
 _FIRST_CHUNK_ROWS, _LARGEST_CHUNK_ROWS = 2_000, 50_000
 
@@ -138,9 +138,7 @@ def _write_windows(job: Job) -> None:
 
     found = []
     for spectra in map(read_spectra, job.tier.near):
-        # Ranking may find that a file's positive charges are not true.
-        doubtful = pc.and_(spectra["adduct"].is_null(), pc.equal(spectra["polarity"], 1))
-        spectra = with_column(spectra, "polarity", null_where(spectra["polarity"], doubtful))
+        spectra = with_column(spectra, "polarity", null_where(spectra["polarity"], doubtfully_positive(spectra)))
         found.append(find_windows(spectra, job.tier.near_ppm))
     lows, highs = np.concatenate([(windows.lows, windows.highs) for windows in found], axis=1)
     if not len(lows):

@@ -13,7 +13,7 @@ from atlas.query.channels import predicted
 from atlas.query.options import RankOptions
 from atlas.query.pooling import iter_pools
 from atlas.query.spectrum_sets import PLAIN_IONS
-from atlas.spectra.schema import with_column
+from atlas.spectra.schema import doubtfully_positive, with_column
 from atlas.store.reader import Store
 
 _SIGNS = {"positive": 1, "pos": 1, "+": 1, "negative": -1, "neg": -1, "-": -1}
@@ -30,7 +30,7 @@ def settle_polarity(store: Store, spectra: pa.Table, ion_mode: str | None) -> pa
         return with_column(spectra, "polarity", pc.if_else(spectra["adduct"].is_null(), sign, spectra["polarity"]))
     if spectra["adduct"].null_count < _FEWEST or not set(PLAIN_IONS.values()) <= set(store.manifest.ion_types):
         return spectra
-    doubtful = pc.and_(spectra["adduct"].is_null(), pc.equal(spectra["polarity"].fill_null(0), 1)).to_numpy()
+    doubtful = doubtfully_positive(spectra).to_numpy()
     usable, files = spectra["problem"].is_null().to_numpy(), spectra["source"].fill_null("The table").to_numpy()
     names, counts = np.unique(files[doubtful & usable], return_counts=True)
     for file in names[counts >= _FEWEST]:

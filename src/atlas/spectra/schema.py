@@ -1,6 +1,7 @@
 """The table of measured spectra that every reader gives and every later stage takes."""
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 SPECTRA = pa.schema(
     [
@@ -29,3 +30,8 @@ def with_column(spectra: pa.Table, name: str, values: pa.Array | pa.ChunkedArray
     """A table of this schema with one column replaced."""
     field = SPECTRA.field(name)
     return spectra.set_column(SPECTRA.get_field_index(name), field, values.cast(field.type))
+
+
+def doubtfully_positive(spectra: pa.Table) -> pa.ChunkedArray:
+    """Positive with no adduct to confirm it, so that ranking may find the spectrum to be negative."""
+    return pc.and_(spectra["adduct"].is_null(), pc.equal(spectra["polarity"].fill_null(0), 1))

@@ -144,5 +144,7 @@ def _is_library_input(store: Store, spectra: Path) -> bool:
     inputs = {
         file.sha256 for library in store.manifest.libraries for files in library.inputs.values() for file in files
     }
-    files = [spectra, read_fold(spectra).source] if is_fold(spectra) else [spectra, *spectra.rglob("*")]
+    files = (
+        [spectra, read_fold(spectra, check_source=False).source] if is_fold(spectra) else [spectra, *spectra.rglob("*")]
+    )
     return any(sha256_of(file) in inputs for file in files if file.is_file())

@@ -95,14 +95,14 @@ def train_model(
         predictor = untrained_predictor(library, views, settings, chosen_device)
     elif validation:
         _log.info("Before fine-tuning: %s", _describe(_validate(validation, predictor)))
+    figures = {}
     # Molecules that training must not see are no decoys either.
     allowed = isomers.without(np.flatnonzero(~training))
     for number, epoch, losses in train_networks(predictor, library, allowed, views, settings, work):
         so_far = Predictor(predictor.networks[: number + 1], predictor.vocabulary)
-        figures = _describe(losses | _validate(validation, so_far))
-        _log.info(
-            "Network %d of %d, epoch %d of %d: %s", number + 1, len(predictor.networks), epoch, settings.epochs, figures
-        )
+        figures = _validate(validation, so_far)
+        place = f"Network {number + 1} of {len(predictor.networks)}, epoch {epoch} of {settings.epochs}"
+        _log.info("%s: %s", place, _describe(losses | figures))
     predictor.save(output)
 
     _log.info("Training the fingerprint network.")
@@ -127,7 +127,7 @@ def train_model(
         "molecules": {"trained_on": int(training.sum()), "excluded": int(excluded.sum()), "seen": len(keys)},
         "spectra_trained_on": int(training[library.molecules].sum()),
         "spectra_dropped": dict(reasons.most_common()),
-        "validation": _validate(validation, predictor),
+        "validation": figures or _validate(validation, predictor),
     }
     (output / CARD).write_text(json.dumps(card, indent=2) + "\n")
     shutil.rmtree(work.parent)
